@@ -1,0 +1,1 @@
+memplan_folder_library(memplan_core llvm::support fmt::fmt)

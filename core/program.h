@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/evaluator.h"
+#include "core/graph.h"
+
+namespace memplan {
+
+using BufferId = uint32_t;
+
+struct Buffer {
+  enum class Kind : uint8_t {
+    Input,       ///< A model input on the device.
+    Activation,  ///< Holds one tensor, or several in turn.
+    Output,      ///< A model output.
+    Scratch,     ///< A kernel's work space.
+    Direct,      ///< Taken from the driver, past the runtime's allocator.
+  };
+
+  Expr bytes;  ///< Never data-dependent, never negative at a shape that the model accepts. A size of 0 is no request.
+  Kind kind = Kind::Activation;
+  std::string name;  ///< Of its first tensor, for reports.
+  Dims shape;        ///< Likewise; empty for scratch.
+};
+
+/// A node as the runtime executes it, or a phase of the run such as "(inputs)".
+struct Step {
+  std::string name;
+  std::string op;
+};
+
+struct Event {
+  bool allocates = true;  ///< Or frees.
+  BufferId buffer = 0;
+  uint32_t step = 0;
+};
+
+/// The device allocations of one run, in order, with symbolic sizes.
+/// A runtime model writes it, the prover bounds it, and an allocator model replays it.
+/// Each buffer is allocated once and freed at most once; one that is not freed outlives the run.
+struct AllocationProgram {
+  std::vector<int64_t> weights;  ///< Bytes of each; loaded before the first run, and never freed.
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<Event> events;
+
+  /// Events added from now on belong to this step.
+  void beginStep(std::string name, std::string op);
+  BufferId allocate(Buffer buffer);
+  void free(BufferId buffer);
+  int64_t weightBytes() const;
+};
+
+/// The sizes of a program's buffers at one shape, and the live peak that they give.
+struct SizedRun {
+  Point point;
+  std::vector<int64_t> bufferBytes;
+  int64_t peakLiveBytes = 0;  ///< Weights included.
+  size_t peakEvent = 0;       ///< The first event after which that much is live.
+};
+
+/// Evaluates a program's sizes. Models have few distinct ones, and each is computed once.
+class ProgramSizer {
+ public:
+  explicit ProgramSizer(const AllocationProgram& program);
+
+  /// Throws Overflow past limits::kBytes.
+  SizedRun at(const Point& point) const;
+
+  const std::vector<Expr>& distinctSizes() const { return distinct_; }
+  /// For each buffer, its place in `distinctSizes`.
+  const std::vector<uint32_t>& sizeIndex() const { return sizeIndex_; }
+
+ private:
+  const AllocationProgram& program_;
+  int64_t weightBytes_;
+  std::vector<uint32_t> sizeIndex_;
+  std::vector<Expr> distinct_;
+  Evaluator evaluator_;
+};
+
+}  // namespace memplan
