@@ -1,0 +1,106 @@
+#include "onnx_import/inputs/open_ranges.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "core/error.h"
+#include "core/expr_node.h"
+#include "core/expr_printer.h"
+#include "core/limits.h"
+#include "core/normal_form.h"
+#include "core/text.h"
+#include "onnx_import/inputs/binding.h"
+
+namespace memplan {
+namespace {
+
+bool lacksRange(const AxisGroup& group) { return group.dimension.values.empty() && group.formula.empty(); }
+
+/// Solves `a == b` for one open dimension: the last, so that `total` gives way to `past` and `seq`.
+void solveForOpenDimension(Expr a, Expr b, const Domain& domain, InputLayout& layout) {
+  const LinearForm difference = LinearForm::of(a - b);
+  const auto groupOf = [&](Expr term) -> AxisGroup* {
+    const auto dimension = llvm::find_if(domain.dimensions, [&](const Dimension& d) { return d.symbol == term; });
+    if (dimension == domain.dimensions.end()) return nullptr;
+    const auto group = llvm::find_if(layout.groups, [&](const auto& g) { return g.dimension.name == dimension->name; });
+    return group != layout.groups.end() && group->formula.empty() ? &*group : nullptr;
+  };
+  if (!llvm::all_of(difference.terms, [&](const auto& term) { return groupOf(term.expr) != nullptr; })) return;
+  for (const auto& term : llvm::reverse(difference.terms)) {
+    if (std::abs(term.coefficient) != 1 || !lacksRange(*groupOf(term.expr))) continue;
+    const Expr solution = term.expr - (a - b) * term.coefficient;
+    const LinearForm form = LinearForm::of(solution);
+    // A size that must equal a constant may still be 1 and broadcast; the constant is the larger.
+    if (form.constant < 0 || llvm::any_of(form.terms, [](const auto& t) { return t.coefficient < 0; })) continue;
+    const std::string& name = groupOf(term.expr)->dimension.name;
+    const bool usedByOthers = llvm::any_of(
+        layout.groups, [&](const AxisGroup& other) { return other.formula.find(name) != std::string::npos; });
+    if (usedByOthers || solution == 1) continue;
+    groupOf(term.expr)->formula = toString(solution);
+    return;
+  }
+}
+
+void deriveFromGraph(const SourceGraph& graph, InputRequest request, InputLayout& layout) {
+  InputLayout trial = layout;
+  // Every dimension varies here, or one with a single value would leave no name to write the formula with.
+  for (AxisGroup& group : trial.groups) {
+    if (group.formula.empty()) group.dimension.values = IntSet({2, limits::kBatch});
+  }
+  request.where.clear();
+  request.res.clear();
+  Model model;
+  Binding binding = bindInputs(graph, trial, request, model);
+  Inference inference(*model.pool, std::move(binding.assumptions));
+  try {
+    inference.run(graph, binding.inputs);
+  } catch (const std::runtime_error&) {
+    // What was learnt up to the fault still counts. The real pass reports it.
+  }
+  for (const auto& [a, b] : inference.expectedEqual()) solveForOpenDimension(a, b, model.domain, layout);
+}
+
+/// Exporters name a dimension "past_sequence_length + sequence_length".
+void deriveFromName(AxisGroup& group, const InputLayout& layout) {
+  ExprPool pool;
+  NamedExprs names;
+  for (const AxisGroup& other : layout.groups) {
+    if (other.dimension.values.empty()) continue;
+    const Expr symbol = pool.addDimension(other.dimension.name, {1, limits::kBatch});
+    for (const std::string& alias : other.dimension.aliases) names.emplace_back(alias, symbol);
+  }
+  try {
+    if (!parseSize(group.dimension.name, names, "").isConstant()) group.formula = group.dimension.name;
+  } catch (const BadInput&) {
+    group.formula.clear();
+  }
+}
+
+}  // namespace
+
+void closeOpenRanges(const SourceGraph& graph, const InputRequest& request, InputLayout& layout) {
+  if (llvm::none_of(layout.groups, lacksRange)) return;
+  deriveFromGraph(graph, request, layout);
+  for (AxisGroup& group : layout.groups) {
+    if (lacksRange(group)) deriveFromName(group, layout);
+  }
+  const auto openSides = llvm::count_if(layout.groups, [](const AxisGroup& group) {
+    return lacksRange(group) && (group.dimension.role == AxisRole::Height || group.dimension.role == AxisRole::Width);
+  });
+  std::vector<std::string> names;
+  std::vector<std::string> flags;
+  if (openSides == 2) flags.emplace_back("--res MIN..MAX");
+  for (const AxisGroup& group : layout.groups) {
+    if (!lacksRange(group)) continue;
+    const Dimension& dimension = group.dimension;
+    names.push_back(quote(dimension.name));
+    if (openSides < 2 || dimension.role == AxisRole::Other) {
+      flags.push_back("--dim " + shellWord(printable(dimension.name) + "=MIN..MAX"));
+    }
+  }
+  if (names.empty()) return;
+  throw BadInput(fmt::format("{} {} no range; add {}{}", join(names, ", "), names.size() > 1 ? "have" : "has",
+                             join(flags, " "), request.points.empty() ? "" : ", or a value in " + request.pointFlag));
+}
+
+}  // namespace memplan

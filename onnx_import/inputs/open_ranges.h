@@ -1,0 +1,11 @@
+#pragma once
+
+#include "onnx_import/inputs/axis_groups.h"
+
+namespace memplan {
+
+/// Gives a formula to each dimension without a range that the graph ties to others, as an attention mask's length is
+/// tied to `past + seq`. Throws BadInput, with the flags to add, for those that are left.
+void closeOpenRanges(const SourceGraph& graph, const InputRequest& request, InputLayout& layout);
+
+}  // namespace memplan
