@@ -1,0 +1,94 @@
+#include "cost_models/devices/device_table.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "core/byte_size.h"
+#include "core/error.h"
+#include "core/interval.h"
+#include "core/text.h"
+
+namespace memplan {
+namespace {
+
+constexpr std::string_view kGpuTable =
+#include "gpus.tsv.inc"
+    ;
+constexpr std::string_view kDeviceKinds[] = {"card", "variant", "slice", "shared"};
+
+std::string comparableName(std::string_view name) {
+  std::string text = lowercase(name);
+  for (const std::string_view word : {"nvidia", "geforce", "tesla", "jetson", "sxm4", "sxm2", "sxm", "pcie", "mig"})
+    if (const size_t at = text.find(word); at != std::string::npos) text.erase(at, word.size());
+  std::erase_if(text, [](unsigned char c) { return std::isalnum(c) == 0; });
+  if (text.ends_with("gb")) text.resize(text.size() - 2);
+  return text;
+}
+
+}  // namespace
+
+std::string_view nameOf(Device::Kind kind) { return kDeviceKinds[static_cast<size_t>(kind)]; }
+
+const std::vector<Device>& listedDevices() {
+  static const std::vector<Device> devices = [] {
+    std::vector<Device> rows;
+    for (const std::string_view line : split(kGpuTable, '\n')) {
+      if (line.empty() || line.starts_with('#')) continue;
+      const std::vector<std::string_view> cells = split(line, '\t');
+      const auto number = [&](size_t column) { return parseInteger(cells.at(column), "gpus.tsv"); };
+      const auto kind = static_cast<Device::Kind>(llvm::find(kDeviceKinds, cells.at(1)) - std::begin(kDeviceKinds));
+      rows.push_back(
+          {std::string(cells[0]), kind, number(2), number(3) * kMiB, number(4) * kMiB, std::string(cells.at(5))});
+    }
+    return rows;
+  }();
+  return devices;
+}
+
+const Device* findDevice(std::string_view name) {
+  const std::string wanted = comparableName(name);
+  for (const Device& device : listedDevices()) {
+    const std::string own = comparableName(device.name);
+    if (wanted == own || wanted == own + std::to_string(device.nominalGigabytes)) return &device;
+  }
+  return nullptr;
+}
+
+const Device& requireDevice(std::string_view name) {
+  if (const Device* device = findDevice(name)) return *device;
+  const std::string wanted = comparableName(name);
+  std::vector<std::string> all;
+  std::vector<std::string> alike;
+  for (const Device& device : listedDevices()) {
+    all.push_back(device.name);
+    const std::string own = comparableName(device.name);
+    const bool matches = device.kind == Device::Kind::Slice ? own.ends_with(wanted) : own.find(wanted) != own.npos;
+    if (wanted.size() > 2 && matches) alike.push_back(device.name);
+  }
+  const std::string hint = alike.empty() ? suggestion(name, all) : "; did you mean " + join(alike, " or ") + "?";
+  throw BadInput(fmt::format("--gpu: {} is not listed{}", quote(name),
+                             hint.empty() ? "; see memplan gpus, or give its memory with --vram" : hint));
+}
+
+bool isSharedPoolName(std::string_view name) {
+  const std::string text = lowercase(name);
+  return llvm::any_of(std::array{"orin", "xavier", "tegra", "thor", "jetson"},
+                      [&](const char* word) { return text.find(word) != std::string::npos; });
+}
+
+std::string describeNominalSize(int64_t budgetBytes) {
+  const Device* least = nullptr;
+  for (const Device& device : listedDevices()) {
+    const int64_t nominal = device.nominalGigabytes;
+    // nvidia-smi shows a total between the two, such as 15 GiB for a T4.
+    const bool looksNominal = budgetBytes == nominal * kGiB || budgetBytes == nominal * 1'000'000'000 ||
+                              budgetBytes == roundUp(device.totalBytes, kGiB);
+    if (device.kind != Device::Kind::Card || !looksNominal || budgetBytes <= device.totalBytes) continue;
+    if (least == nullptr || device.totalBytes < least->totalBytes) least = &device;
+  }
+  if (least == nullptr) return "";
+  return fmt::format("{} looks like a card's nominal size, and CUDA gets less: {} with --gpu {}. See memplan gpus.",
+                     formatBytes(budgetBytes), formatBytes(least->totalBytes), least->name);
+}
+
+}  // namespace memplan

@@ -1,0 +1,92 @@
+#include "cost_models/ort/arena.h"
+
+namespace memplan {
+namespace {
+
+constexpr int64_t kSmallestBackOff = 8 * kKiB;
+
+/// The runtime multiplies in 32-bit floats, and the rounding shows in the sizes that it asks for.
+int64_t backOff(int64_t bytes) { return Arena::rounded(static_cast<int64_t>(static_cast<float>(bytes) * 0.9F)); }
+
+}  // namespace
+
+Arena::Arena(const ArenaConfig& config, int64_t capacity)
+    : config_(config),
+      capacity_(capacity),
+      nextRegionBytes_(rounded(std::min(config.initialChunkBytes, config.limit))) {}
+
+void Arena::clearTag(Tag tag) {
+  size_t kept = 0;
+  for (FreeChunk chunk : free_) {
+    if (chunk.tag == tag) chunk.tag = kUntagged;
+    if (kept > 0 && free_[kept - 1].end() == chunk.address && free_[kept - 1].tag == chunk.tag) {
+      free_[kept - 1].bytes += chunk.bytes;
+    } else {
+      free_[kept++] = chunk;
+    }
+  }
+  free_.resize(kept);
+}
+
+void Arena::shrink() {
+  std::erase_if(regions_, [this](const Chunk& region) {
+    const auto isInside = [&](const Chunk& chunk) {
+      return chunk.address >= region.address && chunk.address < region.end();
+    };
+    int64_t freeBytes = 0;
+    for (const FreeChunk& chunk : free_) freeBytes += isInside(chunk) ? chunk.bytes : 0;
+    const bool isKept = region.address == 0 && config_.strategy == ExtendStrategy::NextPowerOfTwo;
+    if (isKept || freeBytes < region.bytes) return false;
+    std::erase_if(free_, isInside);
+    arenaBytes_ -= region.bytes;
+    return true;
+  });
+  nextRegionBytes_ = config_.initialGrowthBytes;
+}
+
+bool Arena::reserve(int64_t bytes) {
+  if (!driverHas(bytes)) return false;
+  arenaBytes_ += bytes;
+  return true;
+}
+
+bool Arena::growDirectTo(int64_t bytes) {
+  if (!driverHas(bytes - directBytes_)) return false;
+  directBytes_ = std::max(directBytes_, bytes);
+  return true;
+}
+
+std::vector<int64_t> Arena::regionSizes() const {
+  std::vector<int64_t> sizes;
+  sizes.reserve(regions_.size());
+  for (const Chunk& region : regions_) sizes.push_back(region.bytes);
+  return sizes;
+}
+
+bool Arena::extend(int64_t bytes) {
+  // Reserved blocks can pass the limit. The runtime's unsigned subtraction then wraps, and the limit is gone.
+  const int64_t room = arenaBytes_ > config_.limit ? kInfinity : (config_.limit - arenaBytes_) & ~int64_t{255};
+  if (bytes > room) return false;
+  int64_t regionBytes = chooseRegionBytes(bytes, room);
+  while (!driverHas(regionBytes)) {
+    regionBytes = backOff(regionBytes);
+    if (regionBytes < bytes || regionBytes < kSmallestBackOff) return false;
+  }
+  const Chunk region{.address = regions_.empty() ? 0 : regions_.back().end() + 1, .bytes = regionBytes};
+  if (regionBytes > kInfinity / 2 - region.address) return false;
+  regions_.push_back(region);
+  free_.push_back({region, kUntagged});
+  arenaBytes_ += regionBytes;
+  return true;
+}
+
+int64_t Arena::chooseRegionBytes(int64_t bytes, int64_t room) {
+  if (config_.strategy == ExtendStrategy::SameAsRequested) return bytes;
+  const bool wasLargeEnough = bytes <= nextRegionBytes_;
+  while (nextRegionBytes_ < bytes) nextRegionBytes_ = saturatingMul(nextRegionBytes_, 2);
+  const int64_t regionBytes = std::min(nextRegionBytes_, room);
+  if (wasLargeEnough) nextRegionBytes_ = std::min(saturatingMul(nextRegionBytes_, 2), config_.maxExtendBytes);
+  return regionBytes;
+}
+
+}  // namespace memplan

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/byte_size.h"
+#include "core/interval.h"
+
+namespace memplan {
+
+enum class ExtendStrategy : uint8_t { NextPowerOfTwo, SameAsRequested };
+
+/// OrtArenaCfg, with the runtime's defaults.
+struct ArenaConfig {
+  ExtendStrategy strategy = ExtendStrategy::NextPowerOfTwo;
+  int64_t limit = kInfinity;
+  int64_t initialChunkBytes = kMiB;
+  int64_t maxDeadBytes = 128 * kMiB;
+  int64_t initialGrowthBytes = 2 * kMiB;  ///< Where doubling starts again after a shrink.
+  int64_t maxExtendBytes = kGiB;
+
+  bool operator==(const ArenaConfig&) const = default;
+};
+
+/// ONNX Runtime's best-fit arena. A region is one allocation from the driver, cut into adjacent chunks.
+/// A chunk keeps the tag of the stream that took it, even when free: until the tag is cleared it serves only that
+/// stream, and merges only with chunks of the same tag.
+///
+/// Only the free chunks are kept. There are seldom more than ten, so a plain scan beats any index.
+class Arena {
+ public:
+  using Tag = uint32_t;
+  static constexpr Tag kUntagged = 0;
+
+  struct Chunk {
+    int64_t address = 0;
+    int64_t bytes = 0;  ///< 0 for no chunk.
+
+    explicit operator bool() const { return bytes != 0; }
+    int64_t end() const { return address + bytes; }
+  };
+
+  static int64_t rounded(int64_t bytes) { return (bytes + 255) & ~int64_t{255}; }
+
+  /// `capacity` is what the driver can give.
+  explicit Arena(const ArenaConfig& config, int64_t capacity = kInfinity);
+
+  /// `bytes` is positive. No chunk where the limit or the driver refuses.
+  Chunk allocate(int64_t bytes, Tag tag);
+  /// `tag` is the one that it was taken with, or kUntagged once that has been cleared.
+  void free(Chunk chunk, Tag tag);
+  /// The end of a stream's run: its chunks may serve anyone again.
+  void clearTag(Tag tag);
+  /// Returns the regions that are wholly free to the driver.
+  void shrink();
+
+  /// Memory that is never pooled but counts towards the limit. False where the driver refuses.
+  bool reserve(int64_t bytes);
+  /// Memory that the arena knows nothing of, and that only competes for the driver's capacity. It never shrinks.
+  bool growDirectTo(int64_t bytes);
+  void setCapacity(int64_t capacity) { capacity_ = capacity; }
+
+  int64_t capacity() const { return capacity_; }
+  /// Everything taken from the driver.
+  int64_t heldBytes() const { return arenaBytes_ + directBytes_; }
+  /// The least size of the next region under ExtendStrategy::NextPowerOfTwo.
+  int64_t nextRegionBytes() const { return nextRegionBytes_; }
+  int64_t largestFreeBytes() const { return free_.empty() ? 0 : std::ranges::max(free_, {}, &FreeChunk::bytes).bytes; }
+  /// Oldest first.
+  std::vector<int64_t> regionSizes() const;
+
+ private:
+  struct FreeChunk : Chunk {
+    Tag tag = kUntagged;
+  };
+
+  bool extend(int64_t bytes);
+  int64_t chooseRegionBytes(int64_t bytes, int64_t room);
+  bool driverHas(int64_t bytes) const { return bytes <= capacity_ - heldBytes(); }
+
+  ArenaConfig config_;
+  int64_t capacity_;
+  int64_t nextRegionBytes_;
+  int64_t arenaBytes_ = 0;
+  int64_t directBytes_ = 0;
+  /// The driver chooses addresses. Here they rise, with a gap between regions so that chunks of two never merge.
+  std::vector<Chunk> regions_;
+  std::vector<FreeChunk> free_;  ///< By address.
+};
+
+// These two are the inner loop of every search.
+
+[[gnu::always_inline]] inline Arena::Chunk Arena::allocate(int64_t bytes, Tag tag) {
+  bytes = rounded(bytes);
+  // For a chunk that is too small, the excess wraps round to more than kInfinity.
+  uint64_t leastExcess = kInfinity;
+  FreeChunk* best = nullptr;
+  for (FreeChunk& candidate : free_) {
+    const auto excess = static_cast<uint64_t>(candidate.bytes - bytes);
+    if (excess >= leastExcess || (candidate.tag != tag && candidate.tag != kUntagged)) continue;
+    best = &candidate;
+    leastExcess = excess;
+    if (excess == 0) break;
+  }
+  if (best == nullptr) {
+    if (!extend(bytes)) return {};
+    best = &free_.back();
+  }
+  const Chunk whole = *best;
+  if (whole.bytes - bytes < std::min(bytes, config_.maxDeadBytes)) {
+    free_.erase(free_.begin() + (best - free_.data()));
+    return whole;
+  }
+  best->address += bytes;
+  best->bytes -= bytes;
+  return {whole.address, bytes};
+}
+
+[[gnu::always_inline]] inline void Arena::free(Chunk chunk, Tag tag) {
+  auto next = free_.begin();
+  while (next != free_.end() && next->address < chunk.address) ++next;
+  const bool joinsNext = next != free_.end() && next->address == chunk.end() && next->tag == tag;
+  if (next != free_.begin() && next[-1].end() == chunk.address && next[-1].tag == tag) {
+    next[-1].bytes += chunk.bytes + (joinsNext ? next->bytes : 0);
+    if (joinsNext) free_.erase(next);
+  } else if (joinsNext) {
+    next->address = chunk.address;
+    next->bytes += chunk.bytes;
+  } else {
+    free_.insert(next, {chunk, tag});
+  }
+}
+
+}  // namespace memplan

@@ -1,0 +1,195 @@
+#include "cost_models/ort/ort_settings.h"
+
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace memplan {
+namespace {
+
+/// One `--set KEY=VALUE`, read as the type that the key wants.
+struct Given {
+  std::string_view key;
+  std::string_view text;
+
+  [[noreturn]] void reject(std::string_view remedy) const {
+    throw BadInput(fmt::format("--set {}: {} is not a value that it takes; {}", key, quote(text), remedy));
+  }
+
+  bool flag() const {
+    const std::string word = lowercase(text);
+    if (word == "1" || word == "true" || word == "on") return true;
+    if (word == "0" || word == "false" || word == "off") return false;
+    reject("use 0 or 1");
+  }
+
+  int64_t bytes() const { return parseByteSize(text, fmt::format("--set {}", key)); }
+
+  int64_t intBytes() const {
+    const int64_t value = bytes();
+    if (value < 1 || value > INT32_MAX) reject("ONNX Runtime keeps it in an int, so use 1 byte to just under 2 GiB");
+    return value;
+  }
+
+  int64_t limit() const {
+    // SIZE_MAX is the provider's own default, and appears in the options that it prints.
+    if (text == "18446744073709551615") return kInfinity;
+    const int64_t value = bytes();
+    return value == 0 ? kInfinity : value;
+  }
+
+  ExtendStrategy strategy() const {
+    const std::string word = lowercase(text);
+    if (word == "knextpoweroftwo" || word == "0") return ExtendStrategy::NextPowerOfTwo;
+    if (word == "ksameasrequested" || word == "1") return ExtendStrategy::SameAsRequested;
+    reject("use kNextPowerOfTwo or kSameAsRequested");
+  }
+
+  bool shrinks(bool cuda) const {
+    const std::string_view own = cuda ? "gpu" : "cpu";
+    bool found = false;
+    for (const std::string_view item : split(text, ';')) {
+      const std::string_view device = item.substr(0, item.find(':'));
+      if (!item.empty() && device != "gpu" && device != "cpu") reject(fmt::format("name the arena, as {}:0", own));
+      found = found || device == own;
+    }
+    return found;
+  }
+};
+
+struct Level {
+  int number;
+  std::string_view name;
+};
+constexpr Level kLevels[] = {{0, "ORT_DISABLE_ALL"},
+                             {1, "ORT_ENABLE_BASIC"},
+                             {2, "ORT_ENABLE_EXTENDED"},
+                             {3, "ORT_ENABLE_LAYOUT"},
+                             {99, "ORT_ENABLE_ALL"}};
+
+int parseLevel(const Given& given) {
+  for (const Level& level : kLevels)
+    if (lowercase(given.text) == lowercase(level.name) || given.text == std::to_string(level.number))
+      return level.number;
+  given.reject("use ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED, ORT_ENABLE_LAYOUT or ORT_ENABLE_ALL");
+}
+
+std::string levelName(int number) {
+  for (const Level& level : kLevels)
+    if (level.number == number) return std::string(level.name);
+  return std::to_string(number);
+}
+
+std::string flagText(bool flag) { return flag ? "1" : "0"; }
+
+enum class Provider : uint8_t { Both, Cuda, Cpu };
+
+struct Key {
+  std::string_view name;
+  Provider provider;
+  void (*read)(OrtSettings&, const Given&);
+  /// Null for a second name of the same setting.
+  std::string (*write)(const OrtSettings&);
+
+  bool appliesTo(bool cuda) const { return provider != (cuda ? Provider::Cpu : Provider::Cuda); }
+};
+
+template <bool OrtSettings::*field>
+constexpr Key flagKey(std::string_view name, Provider provider = Provider::Both) {
+  return {name, provider, [](OrtSettings& settings, const Given& given) { settings.*field = given.flag(); },
+          [](const OrtSettings& settings) { return flagText(settings.*field); }};
+}
+
+template <int64_t ArenaConfig::*field, int64_t (Given::*parse)() const>
+constexpr Key arenaKey(std::string_view name, Provider provider = Provider::Both) {
+  return {name, provider, [](OrtSettings& settings, const Given& given) { settings.arena.*field = (given.*parse)(); },
+          [](const OrtSettings& settings) { return std::to_string(settings.arena.*field); }};
+}
+
+constexpr Key kKeys[] = {
+    flagKey<&OrtSettings::memoryPatterns>("enable_mem_pattern"),
+    flagKey<&OrtSettings::memoryReuse>("enable_mem_reuse"),
+    flagKey<&OrtSettings::usesArena>("enable_cpu_mem_arena", Provider::Cpu),
+    flagKey<&OrtSettings::weightsOutsideArena>("session.use_device_allocator_for_initializers"),
+    {"graph_optimization_level", Provider::Both,
+     [](OrtSettings& settings, const Given& given) { settings.optimizationLevel = parseLevel(given); },
+     [](const OrtSettings& settings) { return levelName(settings.optimizationLevel); }},
+    {"arena_extend_strategy", Provider::Both,
+     [](OrtSettings& settings, const Given& given) { settings.arena.strategy = given.strategy(); },
+     [](const OrtSettings& settings) -> std::string {
+       return settings.arena.strategy == ExtendStrategy::SameAsRequested ? "kSameAsRequested" : "kNextPowerOfTwo";
+     }},
+    arenaKey<&ArenaConfig::limit, &Given::limit>("gpu_mem_limit", Provider::Cuda),
+    arenaKey<&ArenaConfig::limit, &Given::limit>("max_mem", Provider::Cpu),
+    {"max_mem", Provider::Cuda, [](OrtSettings& settings, const Given& given) { settings.arena.limit = given.limit(); },
+     nullptr},
+    arenaKey<&ArenaConfig::initialChunkBytes, &Given::intBytes>("initial_chunk_size_bytes"),
+    arenaKey<&ArenaConfig::maxDeadBytes, &Given::intBytes>("max_dead_bytes_per_chunk"),
+    arenaKey<&ArenaConfig::initialGrowthBytes, &Given::intBytes>("initial_growth_chunk_size_bytes"),
+    arenaKey<&ArenaConfig::maxExtendBytes, &Given::limit>("max_power_of_two_extend_bytes"),
+    {"memory.enable_memory_arena_shrinkage", Provider::Both,
+     [](OrtSettings& settings, const Given& given) { settings.shrinksAfterRun = given.shrinks(settings.cuda); },
+     [](const OrtSettings& settings) -> std::string {
+       if (!settings.shrinksAfterRun) return "";
+       return settings.cuda ? "gpu:0" : "cpu:0";
+     }},
+};
+
+const Key& findKey(const std::string& name, bool cuda) {
+  std::vector<std::string> names;
+  bool isOtherProviders = false;
+  for (const Key& key : kKeys) {
+    if (key.appliesTo(cuda) && key.name == name) return key;
+    if (key.appliesTo(cuda)) names.emplace_back(key.name);
+    isOtherProviders = isOtherProviders || key.name == name;
+  }
+  if (isOtherProviders)
+    throw BadInput(fmt::format("--set {}: it applies only to --runtime {}", name, cuda ? "ort-cpu" : "ort-cuda"));
+  std::string remedy = suggestion(name, names);
+  for (const std::string& known : names)
+    if (known.ends_with("." + name)) remedy = fmt::format("; did you mean '{}'?", known);
+  if (remedy.empty()) remedy = "; those modelled are " + join(names, ", ");
+  throw BadInput(fmt::format("--set: {} is not an ONNX Runtime option that memplan models{}", quote(name), remedy));
+}
+
+}  // namespace
+
+Settings OrtSettings::changed() const {
+  const OrtSettings defaults{.cuda = cuda};
+  Settings settings;
+  for (const Key& key : kKeys)
+    if (key.appliesTo(cuda) && key.write != nullptr && key.write(*this) != key.write(defaults))
+      settings.emplace_back(key.name, key.write(*this));
+  return settings;
+}
+
+OrtSettings OrtSettings::tuned() const {
+  OrtSettings settings = *this;
+  settings.memoryPatterns = false;
+  settings.shrinksAfterRun = false;  // It would return the pre-sized region.
+  if (cuda) {
+    settings.weightsOutsideArena = true;
+    settings.arena.strategy = ExtendStrategy::SameAsRequested;
+  } else {
+    settings.usesArena = false;  // On the host, malloc is cheap enough to need no pool.
+  }
+  return settings;
+}
+
+OrtSettings parseOrtSettings(const RuntimeOptions& options) {
+  OrtSettings settings{.cuda = options.name != "ort-cpu"};
+  for (const auto& [name, text] : options.settings) findKey(name, settings.cuda).read(settings, {name, text});
+  return options.tuned ? settings.tuned() : settings;
+}
+
+int parseOrtMinorVersion(std::string_view version) {
+  const std::vector<std::string_view> parts = split(version, '.');
+  if (parts.size() >= 2 && parts.size() <= 3 && parts[0] == "1")
+    for (int minor = kOldestOrtMinor; minor <= kNewestOrtMinor; ++minor)
+      if (parts[1] == std::to_string(minor)) return minor;
+  throw BadInput(fmt::format("--runtime-version: {} is not modelled; use 1.{} to 1.{}, or leave it out for the worst",
+                             quote(version), kOldestOrtMinor, kNewestOrtMinor));
+}
+
+}  // namespace memplan

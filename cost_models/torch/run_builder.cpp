@@ -1,0 +1,55 @@
+#include "cost_models/torch/run_builder.h"
+
+#include <utility>
+
+#include "core/byte_size.h"
+
+namespace memplan {
+
+void RunBuilder::beginStep(TorchPhase phase, std::string name, std::string op) {
+  built_.program.beginStep(std::move(name), std::move(op));
+  built_.phases.resize(built_.program.steps.size(), phase);
+}
+
+RunBuilder::Storage RunBuilder::allocate(Buffer buffer) {
+  const BufferId id = built_.program.allocate(buffer);
+  return {new Buffer(std::move(buffer)), [this, id](const Buffer* gone) {
+            built_.program.free(id);
+            delete gone;
+          }};
+}
+
+void RunBuilder::allocateLasting(int64_t bytes, std::string name) {
+  if (bytes == 0) return;
+  built_.lasting.push_back({static_cast<BufferId>(built_.program.buffers.size()), built_.program.events.size()});
+  built_.program.buffers.push_back({bytes, Buffer::Kind::Activation, std::move(name)});
+}
+
+void RunBuilder::allocateFromEarlier(Buffer buffer) {
+  earlier_.push_back(built_.program.buffers.size());
+  built_.program.buffers.push_back(std::move(buffer));
+}
+
+void RunBuilder::useBlas() {
+  constexpr int64_t kBlasWorkspaceBytes = 8'519'680;
+  const bool isBackward = built_.phases.back() == TorchPhase::Backward;
+  if (std::exchange(hasBlas_[isBackward ? 1 : 0], true)) return;
+  allocateLasting(kBlasWorkspaceBytes, "cuBLAS workspace");
+  if (!isBackward) allocateLasting(kMiB, "cuBLASLt workspace");
+}
+
+TorchProgram RunBuilder::finish() && {
+  std::vector<Event> first;
+  for (TorchProgram::Lasting& lasting : built_.lasting) {
+    first.push_back({.buffer = lasting.buffer});
+    lasting.firstUse += built_.lasting.size() + earlier_.size();
+  }
+  for (const BufferId buffer : earlier_) {
+    first.push_back({.buffer = buffer});
+    built_.program.free(buffer);
+  }
+  built_.program.events.insert(built_.program.events.begin(), first.begin(), first.end());
+  return std::move(built_);
+}
+
+}  // namespace memplan

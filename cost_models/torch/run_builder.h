@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "core/program.h"
+
+namespace memplan {
+
+enum class TorchPhase : uint8_t { Forward, Backward, Optimizer, Gathering };
+
+/// One iteration in the steady state.
+struct TorchProgram {
+  /// A buffer that lasts from iteration to iteration. It starts the program, but PyTorch makes it on first use.
+  struct Lasting {
+    BufferId buffer = 0;
+    size_t firstUse = 0;  ///< The event before which the first iteration allocates it.
+  };
+
+  AllocationProgram program;
+  std::vector<Lasting> lasting;    ///< Their events come first, in this order.
+  std::vector<TorchPhase> phases;  ///< For each step.
+  bool hasConvolution = false;
+};
+
+/// Writes a program as Python runs one: a buffer is freed when its last reference goes.
+class RunBuilder {
+ public:
+  /// It must not outlive the builder.
+  using Storage = std::shared_ptr<const Buffer>;
+
+  void beginStep(TorchPhase phase, std::string name, std::string op);
+  Storage allocate(Buffer buffer);
+  Storage scratch(Expr bytes, std::string name) { return allocate({bytes, Buffer::Kind::Scratch, std::move(name)}); }
+  void allocateLasting(int64_t bytes, std::string name);
+  /// What earlier iterations left: it is there from this one's start to its end.
+  void allocateFromEarlier(Buffer buffer);
+  void addWeight(int64_t bytes) { built_.program.weights.push_back(bytes); }
+  /// The first matrix product of a thread takes cuBLAS's workspace from the allocator. Backward has its own thread.
+  void useBlas();
+  void useConvolution() { built_.hasConvolution = true; }
+
+  /// Every Storage must be gone.
+  TorchProgram finish() &&;
+
+ private:
+  TorchProgram built_;
+  std::vector<BufferId> earlier_;
+  bool hasBlas_[2] = {};
+};
+
+}  // namespace memplan

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cost_models/runtime.h"
+
+namespace memplan {
+
+/// Eager PyTorch under its caching allocator. Throws BadInput or Undecided.
+std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options);
+
+}  // namespace memplan

@@ -1,0 +1,104 @@
+// The Python package writes a trace as an ONNX file, so that its sizes are formulas like any others.
+// docs/architecture.md gives the operators.
+#include <llvm/ADT/STLExtras.h>
+
+#include <map>
+
+#include "core/error.h"
+#include "cost_models/torch/module.h"
+
+namespace memplan {
+namespace {
+
+bool isTraceNode(const Node& node) { return node.domain == "ai.memplan"; }
+
+std::string traceText(const Node& node, std::string_view name) {
+  const Attribute* attribute = node.attribute(name);
+  return attribute != nullptr ? attribute->text : "";
+}
+
+class TracedModule final : public TorchModule {
+ public:
+  TracedModule(const Graph& graph, const TorchJob& job, RunBuilder& builder) : graph_(graph), builder_(builder) {
+    const auto isBackward = [](const Node& node) { return isTraceNode(node) && node.op == "Backward"; };
+    backwardStart_ = llvm::find_if(graph.main.nodes, isBackward) - graph.main.nodes.begin();
+    if (job.train != (backwardStart_ < graph.main.nodes.size()))
+      throw BadInput(job.train ? "--train: this trace has no backward pass; trace the module with train=True"
+                               : "this trace is of a training step; add --train");
+    if (job.autocast || job.doublesAsFloats || job.fusedAttention || job.checkpoints || !job.frozen.empty())
+      throw BadInput(
+          "a trace has the precision, attention, checkpoints and gradients that it was made with; trace the module "
+          "again");
+    for (const Node& node : graph.main.nodes) {
+      if (!isTraceNode(node)) continue;
+      if (node.op == "Caveat") caveats_.push_back(traceText(node, "text"));
+      if (node.op != "Parameter") continue;
+      const int64_t bytes = node.integerAttribute("bytes", -1);
+      if (bytes < 0 || bytes > (int64_t{1} << 44))
+        throw BadInput("the trace has a parameter of no real size; trace the module again");
+      parameters_.push_back({traceText(node, "name"), bytes, node.integerAttribute("trainable", 0) != 0,
+                             node.integerAttribute("sparse", 0) != 0});
+    }
+  }
+
+  const std::vector<Parameter>& parameters() const override { return parameters_; }
+
+  std::vector<Output> forward() override {
+    replay(0, backwardStart_, TorchPhase::Forward, [](size_t, const RunBuilder::Storage&) {});
+    return std::move(outputs_);
+  }
+  void backward(OnGradient onGradient) override {
+    replay(backwardStart_, graph_.main.nodes.size(), TorchPhase::Backward, onGradient);
+  }
+
+  double margin() const override { return caveats_.empty() ? 0.10 : 0.20; }
+  std::vector<std::string> caveats() const override { return caveats_; }
+
+ private:
+  void replay(size_t first, size_t end, TorchPhase phase, OnGradient onGradient) {
+    for (const Node& node : llvm::makeArrayRef(graph_.main.nodes).slice(first, end - first)) {
+      if (!isTraceNode(node)) continue;
+      if (node.op == "Allocate") {
+        const std::string op = traceText(node, "op");
+        const Tensor& tensor = graph_.tensors[node.outputs.front()];
+        builder_.beginStep(phase, traceText(node, "module"), op);
+        alive_[node.outputs.front()] = builder_.allocate({tensor.bytes(), Buffer::Kind::Activation, tensor.name});
+        if (op.ends_with("mm")) builder_.useBlas();
+        if (op.starts_with("convolution")) builder_.useConvolution();
+      } else if (node.op == "Release") {
+        alive_.erase(node.input(0));
+      } else if (node.op == "Output") {
+        outputs_.push_back({traceText(node, "name"), storageOf(node)->bytes, storageOf(node)});
+      } else if (node.op == "Gradient") {
+        const auto parameter = static_cast<size_t>(node.integerAttribute("parameter", -1));
+        if (parameter >= parameters_.size())
+          throw BadInput("the trace has a gradient of no parameter; trace the module again");
+        onGradient(parameter, storageOf(node));
+      }
+    }
+  }
+
+  RunBuilder::Storage storageOf(const Node& node) const {
+    const auto found = alive_.find(node.input(0));
+    if (found == alive_.end()) throw BadInput("the trace uses a buffer after its release; trace the module again");
+    return found->second;
+  }
+
+  const Graph& graph_;
+  RunBuilder& builder_;
+  size_t backwardStart_ = 0;
+  std::vector<Parameter> parameters_;
+  std::vector<std::string> caveats_;
+  std::vector<Output> outputs_;
+  std::map<TensorId, RunBuilder::Storage> alive_;
+};
+
+}  // namespace
+
+bool isTrace(const Graph& graph) { return llvm::any_of(graph.main.nodes, isTraceNode); }
+
+std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder) {
+  return std::make_unique<TracedModule>(graph, job, builder);
+}
+
+}  // namespace memplan
