@@ -1,0 +1,12 @@
+#pragma once
+
+#include "size_lists/row_collector.h"
+#include "size_lists/text_stream.h"
+
+namespace memplan {
+
+/// Streams COCO JSON, JSON Lines, or one array of records or of lengths. Only a record's top level is read.
+/// A list, such as `input_ids`, stands for its length.
+void readJsonSizes(TextStream& stream, RowCollector& rows);
+
+}  // namespace memplan

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "size_lists/row_collector.h"
+#include "size_lists/text_stream.h"
+
+namespace memplan {
+
+/// Reads CSV, TSV and their like. The header is the first line that names a size under one of the usual delimiters.
+/// One column of lengths or of WIDTHxHEIGHT needs no header.
+void readTableSizes(TextStream& stream, RowCollector& rows);
+
+}  // namespace memplan
