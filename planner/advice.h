@@ -1,0 +1,17 @@
+#pragma once
+
+#include "planner/plan.h"
+
+namespace memplan {
+
+/// For each dimension that varies, the peak at half its worst value or at its least.
+std::vector<Growth> measureGrowth(const Domain& domain, const Point& worst, const ProgramSizer& sizer);
+
+/// The largest resolution, or else the largest value of the dimension that weighs most, at which `domain` fits.
+std::optional<SizeLimit> findSizeLimit(RangeJudge& judge, const Domain& domain, llvm::ArrayRef<Growth> growth,
+                                       int64_t capacity);
+
+/// The whole discrete card with the least memory on which `domain` fits; null for none.
+const Device* findSmallestDevice(RangeJudge& judge, const Domain& domain);
+
+}  // namespace memplan

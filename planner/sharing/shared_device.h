@@ -1,0 +1,72 @@
+#pragma once
+
+#include "planner/plan.h"
+
+/// Several models on one device.
+namespace memplan {
+
+struct HostProcess {
+  std::string name;
+  int64_t replicas = 1;
+  bool sharesArena = false;  ///< One arena serves all its models, in place of one for each.
+  bool runsAtOnce = true;    ///< Or in turn. It matters only to a shared arena: the others never give memory back.
+};
+
+struct Tenant {
+  std::string name;
+  const Graph* graph = nullptr;
+  const Domain* asked = nullptr;
+  PlanRequest request;  ///< Its budget is not used.
+  size_t process = 0;
+  int64_t replicas = 1;  ///< Within each replica of its process.
+};
+
+struct TenantPlan {
+  Plan plan;
+  bool onDevice = true;  ///< False for a CPU model beside a GPU with memory of its own.
+  /// What to limit its allocator to, work space included; 0 for a runtime without such a limit.
+  int64_t limitBytes = 0;
+  bool needsLimit = false;  ///< Without the limit it would grow into the others' shares.
+  int64_t heldBytes = 0;    ///< The most that its allocator may hold, weights included.
+};
+
+/// Of one replica.
+struct ProcessCost {
+  int64_t contextBytes = 0;
+  int64_t sharedArenaBytes = 0;
+  int64_t bytes = 0;
+};
+
+struct DeviceCost {
+  std::vector<ProcessCost> processes;
+  std::vector<int64_t> tenantBytes;  ///< Of one replica, less what it shares with its process.
+  int64_t overheadBytes = 0;
+  int64_t totalBytes = 0;
+};
+
+struct Saving {
+  std::string change;
+  int64_t bytes = 0;
+};
+
+struct SharedDevice {
+  std::vector<HostProcess> processes;
+  std::vector<Tenant> tenants;
+  Budget budget;
+
+  /// Open batches share what the others leave, so that they come out about equal. Throws BadInput or Undecided.
+  std::vector<TenantPlan> plan() const;
+  /// In device_cost.cpp.
+  DeviceCost costOf(const std::vector<TenantPlan>& plans) const;
+  /// The changes that would save memory at the same batches, the best first.
+  std::vector<Saving> savings(const std::vector<TenantPlan>& plans) const;
+
+  int64_t copiesOf(const Tenant& tenant) const { return tenant.replicas * processes[tenant.process].replicas; }
+};
+
+/// The part of a plan's reserved bytes that a shared arena would hold in its place.
+int64_t poolableBytes(const Plan& plan);
+/// A shared arena holds this many times the sum of runs that overlap.
+int64_t overlapFactor(const Runtime& runtime);
+
+}  // namespace memplan
