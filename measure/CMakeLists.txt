@@ -1,0 +1,1 @@
+memplan_folder_library(memplan_measure memplan_core memplan_cost_models PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
