@@ -1,0 +1,36 @@
+#include "cli/command.h"
+
+#include <fmt/core.h>
+
+namespace memplan {
+
+// Each is defined in its own file of commands/.
+std::unique_ptr<Command> makePlanCommand();
+std::unique_ptr<Command> makeShapesCommand();
+std::unique_ptr<Command> makeSimulateCommand();
+std::unique_ptr<Command> makeBucketsCommand();
+std::unique_ptr<Command> makeValidateCommand();
+std::unique_ptr<Command> makeDiagnoseCommand();
+std::unique_ptr<Command> makeGpusCommand();
+std::unique_ptr<Command> makeCheckCommand();
+std::unique_ptr<Command> makeInitCommand();
+std::unique_ptr<Command> makeCompletionCommand();
+
+std::vector<std::unique_ptr<Command>> allCommands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(makePlanCommand());
+  commands.push_back(makeShapesCommand());
+  commands.push_back(makeSimulateCommand());
+  commands.push_back(makeBucketsCommand());
+  commands.push_back(makeValidateCommand());
+  commands.push_back(makeCheckCommand());
+  commands.push_back(makeInitCommand());
+  commands.push_back(makeDiagnoseCommand());
+  commands.push_back(makeGpusCommand());
+  commands.push_back(makeCompletionCommand());
+  return commands;
+}
+
+void Console::warn(std::string_view message) { fmt::print(stderr, "memplan: warning: {}\n", message); }
+
+}  // namespace memplan

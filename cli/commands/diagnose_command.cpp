@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "cli/html/html_report.h"
+#include "cli/report/diagnosis_report.h"
+#include "core/byte_size.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "cost_models/precision.h"
+
+namespace memplan {
+namespace {
+
+/// "0.4", "0.4s" or "400ms".
+std::optional<double> parseSeconds(std::string_view text, std::string_view flag) {
+  if (text.empty()) return std::nullopt;
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const std::string unit = lowercase(trim({end, text.end()}));
+  if (error != std::errc() || !(number > 1e-9 && number < 1e9) || (!unit.empty() && unit != "s" && unit != "ms"))
+    throw BadInput(fmt::format("{}: {} is no time; write 0.4s or 400ms", flag, quote(text)));
+  return unit == "ms" ? number / 1000 : number;
+}
+
+struct LoaderFlags {
+  std::string loadTime;
+  std::string stepTime;
+  std::string cachedLoadTime;
+  std::string workers;
+  std::string cores;
+  std::string prefetch;
+  std::string batchBytes;
+  std::string batches;
+  std::string ram;
+  bool pinMemory = false;
+
+  void declare(std::vector<Flag>& flags) {
+    flags.insert(flags.end(),
+                 {{"--load-time", "TIME", "In place of a file: what one worker takes to load a batch", &loadTime},
+                  {"--step-time", "TIME", "What the GPU takes for a batch: 0.2s or 200ms", &stepTime},
+                  {"--cached-load-time", "TIME", "What is left of the load once the data is decoded", &cachedLoadTime},
+                  {"--workers", "N", "The DataLoader's num_workers; by default 0", &workers},
+                  {"--cores", "N", "The CPU cores for this GPU", &cores},
+                  {"--prefetch", "N", "Its prefetch_factor; by default 2", &prefetch},
+                  {"--pin-memory", "", "It has pin_memory=True", &pinMemory},
+                  {"--batch-bytes", "SIZE", "One decoded batch", &batchBytes},
+                  {"--batches", "N", "The batches in an epoch", &batches},
+                  {"--ram", "SIZE", "The host's memory", &ram}});
+  }
+
+  LoaderFacts parse() const {
+    const auto count = [](const std::string& text, const char* flag) {
+      return text.empty() ? std::nullopt : std::optional(parseCount(text, flag, limits::kDimension));
+    };
+    const auto size = [](const std::string& text, const char* flag) {
+      return text.empty() ? std::nullopt : std::optional(parseByteSize(text, flag));
+    };
+    return {parseSeconds(loadTime, "--load-time"),
+            parseSeconds(stepTime, "--step-time"),
+            parseSeconds(cachedLoadTime, "--cached-load-time"),
+            workers == "0" ? 0 : count(workers, "--workers"),
+            count(cores, "--cores"),
+            count(prefetch, "--prefetch"),
+            size(batchBytes, "--batch-bytes"),
+            count(batches, "--batches"),
+            size(ram, "--ram"),
+            pinMemory};
+  }
+};
+
+class DiagnoseCommand final : public Command {
+ public:
+  About about() const override {
+    return {"diagnose",
+            "Says why a real job ran out of memory, grew, or left the GPU idle.",
+            {"memplan diagnose snapshot.pickle --html timeline.html", "python train.py 2>&1 | memplan diagnose",
+             "memplan diagnose error.txt --model unet.onnx --res 256..8000",
+             "memplan diagnose --load-time 1.2s --step-time 200ms --workers 2 --cores 8"}};
+  }
+
+  std::vector<Flag> flags() override {
+    std::vector<Flag> flags = {
+        {"FILE", "FILE", "A memory snapshot, a log with an error, or a watch log; else standard input", &path_}};
+    model_.declare(flags);
+    flags[1] = {"--model", "FILE", "An ONNX model, to name the tensors that match a failed request", &model_.path};
+    flags.push_back({"--precision", "TYPE", "The model ran in fp16 or bf16", &runtime_.precision});
+    budget_.declare(flags);
+    loader_.declare(flags);
+    html_.declare(flags);
+    return flags;
+  }
+
+  ExitCode run(Console& console) override {
+    DiagnosisReport report{diagnoseEvidence()};
+    if (!model_.path.empty()) matchTensors(report);
+    html_.write(report.text(/*colour=*/false), [&](JsonWriter& out) {
+      std::vector<TimelinePoint> points;
+      for (const Moment& moment : report.diagnosis.timeline)
+        points.push_back({moment.label, moment.allocatedBytes, moment.reservedBytes, moment.mark});
+      writeTimeline(out, "Allocated beside reserved, over the job", points,
+                    report.diagnosis.capacityBytes.value_or(kInfinity));
+    });
+    if (json) {
+      JsonWriter::document(console.out, [&](JsonWriter& out) { report.write(out); });
+    } else {
+      console.out = report.text(console.colour);
+    }
+    return ExitCode::Ok;
+  }
+
+ private:
+  Diagnosis diagnoseEvidence() const {
+    const DiagnosisHints hints{budget_.parse().bytes, loader_.parse()};
+    if (hints.loader.loadSeconds || hints.loader.stepSeconds) {
+      if (!hints.loader.loadSeconds || !hints.loader.stepSeconds || !path_.empty())
+        throw BadInput("give both --load-time and --step-time, and no file");
+      return diagnoseLoader(hints.loader);
+    }
+    if (path_.empty() && ::isatty(STDIN_FILENO) != 0)
+      fmt::print(stderr, "memplan: paste the message, then press Ctrl-D\n");
+    const std::string content = readEvidence(path_.empty() ? "-" : path_);
+    try {
+      return diagnose(content, hints);
+    } catch (const BadInput& error) {
+      throw BadInput(
+          fmt::format("{} {}", path_.empty() || path_ == "-" ? "standard input" : quote(path_), error.what()));
+    }
+  }
+
+  void matchTensors(DiagnosisReport& report) {
+    constexpr size_t kListed = 3;
+    if (!report.diagnosis.failedRequest) return Console::warn("--model is not used, since no request failed");
+    model_.inputs.searchBatch = model_.batch.empty();
+    Model& model = report.model.emplace(model_.load());
+    if (const auto precision = runtime_.parse().precision) model.graph = convertPrecision(model.graph, *precision);
+    const Validity validity = findValidity(model.domain, model.graph.requirements);
+    if (validity.acceptsNothing) throw BadInput("--model accepts no shape in these ranges; see memplan shapes");
+    report.matches = matchRequest(model.graph, validity.accepted, *report.diagnosis.failedRequest);
+    report.matches.resize(std::min(report.matches.size(), kListed));
+    const Tensor* likeliest = report.matches.empty() ? nullptr : &model.graph.tensors[report.matches.front().tensor];
+    if (likeliest == nullptr || likeliest->origin != Tensor::Origin::Weight) return;
+    std::erase_if(report.diagnosis.fixes, [](const Fix& fix) { return fix.change.starts_with("smaller inputs"); });
+    report.diagnosis.fixes.push_back(
+        {"no batch size changes a request of a parameter's size, such as its gradient or optimizer state; memplan "
+         "MODEL --train lists what does"});
+  }
+
+  std::string path_;
+  ModelFlags model_;
+  RuntimeFlags runtime_;
+  BudgetFlags budget_;
+  LoaderFlags loader_;
+  HtmlFlag html_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> makeDiagnoseCommand() { return std::make_unique<DiagnoseCommand>(); }
+
+}  // namespace memplan

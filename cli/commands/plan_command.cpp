@@ -1,0 +1,64 @@
+#include "cli/emit/emit.h"
+#include "cli/html/html_report.h"
+#include "cli/report/plan_report.h"
+#include "core/atomic_file.h"
+
+namespace memplan {
+namespace {
+
+class PlanCommand final : public Command {
+ public:
+  About about() const override {
+    return {"",
+            "Says whether a model fits a GPU at every input size in a range, and finds the largest safe batch.",
+            {"memplan detr.onnx --res 450..1000 --vram 15G",
+             "memplan bert.onnx --dim seq=1..512 --batch 32 --vram 8G --json",
+             "memplan detr.onnx --res 450..1333 --where 'height*width <= 1066400' --vram 15G --tuned"}};
+  }
+
+  std::vector<Flag> flags() override {
+    std::vector<Flag> flags;
+    plan_.declare(flags);
+    flags.push_back({"--certificate", "FILE", "Write the proof of the live peak as SMT-LIB", &certificate_});
+    emit_.declare(flags);
+    html_.declare(flags);
+    return flags;
+  }
+
+  ExitCode run(Console& console) override {
+    PlanRequest request = plan_.request();
+    emit_.prepare(request, json);
+    request.wantsAdvice = !emit_.isGiven();
+    request.wantsCertificate = !certificate_.empty();
+    const PlannedModel planned = plan_.plan(plan_.model.read(), request);
+    const Plan& plan = planned.plan;
+    if (!plan.certificate.empty()) writeFileAtomically(certificate_, plan.certificate, "--certificate");
+    html_.write(describePlan(plan_.model.path, planned.model, plan, planned.advice, /*colour=*/false),
+                [&](JsonWriter& out) {
+                  if (plan.runtime) writePlanCharts(out, planned, request.budget);
+                });
+    if (emit_.isGiven()) {
+      console.out = emit_.write(deploymentOf(plan_, request, planned));
+    } else if (json) {
+      JsonWriter::document(console.out, [&](JsonWriter& out) {
+        writePlan(out, plan_.model.path, planned.model, plan);
+        writeAdvice(out, planned.advice);
+      });
+    } else {
+      console.out = describePlan(plan_.model.path, planned.model, plan, planned.advice, console.colour);
+    }
+    return exitCodeOf(plan.verdict);
+  }
+
+ private:
+  PlanFlags plan_;
+  EmitFlag emit_;
+  HtmlFlag html_;
+  std::string certificate_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> makePlanCommand() { return std::make_unique<PlanCommand>(); }
+
+}  // namespace memplan

@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include "cli/bucket_flags.h"
+#include "cli/report/plan_report.h"
+#include "cli/report/validation_report.h"
+#include "core/atomic_file.h"
+#include "core/byte_size.h"
+#include "core/error.h"
+
+namespace memplan {
+namespace {
+
+class ValidateCommand final : public Command {
+ public:
+  About about() const override {
+    return {"validate",
+            "Runs the plan's hardest shapes for real, and prints predicted beside measured memory.",
+            {"memplan validate detr.onnx --res 450..1000 --gpu auto --save-profile gpu.json",
+             "memplan validate bert.onnx --dim seq=1..128 --batch 4 --runtime ort-cpu",
+             "memplan validate detr.onnx --res 450..1000 --vram 15G --buckets 4 --replay"}};
+  }
+
+  std::vector<Flag> flags() override {
+    std::vector<Flag> flags;
+    plan_.declare(flags);
+    buckets_.declare(flags);
+    flags.insert(
+        flags.end(),
+        {{"--run", "SHAPE", "Run these shapes in this order, in place of the plan's own", &runs_},
+         {"--ort-library", "FILE", "The libonnxruntime to open; by default that of the pip package", &library_},
+         {"--region", "SIZE", "With --run: pre-size the arena with this, in place of the plan's region", &region_},
+         {"--replay", "", "Make the plan's allocations on the GPU, with no ONNX Runtime", &replay_},
+         {"--save-profile", "FILE", "Write the measured device, for --gpu FILE", &profile_}});
+    return flags;
+  }
+
+  ExitCode run(Console& console) override {
+    PlanRequest request = plan_.request();
+    request.wantsAdvice = false;
+    const MachineNeeds needs = needsOf(request.runtime, replay_, library_);
+    if (!profile_.empty() && !needs.cuda) throw BadInput("--save-profile describes a GPU; drop --runtime ort-cpu");
+    if (!region_.empty() && runs_.empty()) throw BadInput("--region is for runs of your own; add --run");
+    const SourceModel source = plan_.model.read();
+    machine_ = probeMachine(needs);
+    work_ = {.modelPath = plan_.model.path,
+             .externalFiles = source.externalFiles,
+             .options = request.runtime,
+             .replay = replay_,
+             .budget = request.budget.bytes.value_or(kInfinity)};
+    return buckets_.count.empty() ? validatePlan(source, request, console) : validateBuckets(source, request, console);
+  }
+
+ private:
+  ExitCode validatePlan(const SourceModel& source, const PlanRequest& request, Console& console) {
+    const PlannedModel planned = plan_.plan(source, request);
+    const Plan& plan = planned.plan;
+    if (!plan.runtime) return refuse("the model accepts no shape in the range", console);
+    addSequence("worst shape", {plan.live.witness, plan.live.witness}, plan.reserved);
+    const RunOrder& hostile = plan.verdict != Verdict::Fits && plan.failure ? *plan.failure : plan.reserved.order;
+    if (plan.runtime->hasHistory() && !hostile.shapes.empty())
+      addSequence("hostile order", hostile.shapes, plan.reserved);
+    work_.overheadBytes = plan.overhead.bytes;
+    return runAndReport(planned.model, *plan.runtime, plan.verdict, console);
+  }
+
+  ExitCode validateBuckets(const SourceModel& source, const PlanRequest& request, Console& console) {
+    const BucketedModel bucketed = buckets_.plan(plan_, source, request);
+    const BucketPlan& plan = bucketed.plan;
+    const BucketBatches& together = plan.configured.together;
+    if (plan.layout.buckets.empty() || !together.fits()) return refuse("no buckets fit; see memplan buckets", console);
+    std::vector<Point> each;
+    for (const PeakProof& live : together.live) each.insert(each.end(), 2, live.witness);
+    addSequence("each bucket", each, together.reserved);
+    if (plan.configured.runtime->hasHistory() && !together.reserved.order.shapes.empty())
+      addSequence("hostile order", together.reserved.order.shapes, together.reserved);
+    work_.overheadBytes = plan.overhead.bytes;
+    return runAndReport(bucketed.model, *plan.configured.runtime, plan.verdict, console);
+  }
+
+  void addSequence(std::string title, std::vector<Point> points, const ReservedResult& reserved) {
+    work_.sequences.push_back({std::move(title), std::move(points), reserved.order.regionBytes, reserved.bytes});
+  }
+
+  ExitCode runAndReport(const Model& model, const Runtime& runtime, Verdict planned, Console& console) {
+    if (model.resized && !replay_)
+      throw BadInput("the file fixes other sizes; export it again, and validate that file");
+    if (!runs_.empty()) {
+      work_.sequences.resize(1);
+      work_.sequences.front().title = "as given";
+      work_.sequences.front().points.clear();
+      if (!region_.empty()) work_.sequences.front().regionBytes = parseByteSize(region_, "--region");
+      for (const std::string& text : runs_)
+        work_.sequences.front().points.push_back(parsePoint(model.domain, text, "--run"));
+    }
+    work_.onRunStart = [&](const RunSequence& sequence, size_t run) {
+      fmt::print(stderr, "memplan: {}: run {} of {}, {}\n", sequence.title, run + 1, sequence.points.size(),
+                 model.domain.format(sequence.points[run]));
+    };
+    const Validation validation = validate(model.graph, runtime, work_, machine_);
+    if (!profile_.empty()) {
+      const DeviceProfile profile = measureProfile(model.graph, runtime, work_, machine_, validation);
+      writeFileAtomically(profile_, formatDeviceProfile(profile), "--save-profile");
+    }
+    const ValidationReport report{model.domain, machine_, work_, validation, planned};
+    if (json) {
+      JsonWriter::document(console.out, [&](JsonWriter& out) { report.write(out); });
+    } else {
+      console.out = report.text(console.colour);
+    }
+    return exitCodeOf(report.verdict());
+  }
+
+  ExitCode refuse(std::string_view why, Console& console) const {
+    if (json) {
+      JsonWriter::document(console.out, [&](JsonWriter& out) {
+        out.field("verdict", nameOf(Verdict::DoesNotFit)).field("reason", why).field("device", machine_.device);
+        out.array("runs", [] {});
+      });
+    } else {
+      console.out = fmt::format("Nothing to run: {}.\n", why);
+    }
+    return ExitCode::DoesNotFit;
+  }
+
+  PlanFlags plan_;
+  BucketFlags buckets_;
+  std::vector<std::string> runs_;
+  std::string region_;
+  std::string library_;
+  bool replay_ = false;
+  std::string profile_;
+  Machine machine_;
+  ValidationRequest work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> makeValidateCommand() { return std::make_unique<ValidateCommand>(); }
+
+}  // namespace memplan

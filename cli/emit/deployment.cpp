@@ -1,0 +1,87 @@
+#include "cli/emit/deployment.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "core/error.h"
+
+namespace memplan {
+namespace {
+
+Point plannedCorner(const Domain& shapes, Point corner) {
+  if (shapes.contains(corner)) return corner;
+  throw BadInput(
+      fmt::format("it has a range for each dimension, so it would allow {}, which the plan does not; plan "
+                  "ranges that need no constraint, or use memplan buckets",
+                  shapes.format(corner)));
+}
+
+Deployment startDeployment(const PlanFlags& flags, const PlanRequest& request, const SizedModel& sized) {
+  return {.sized = sized, .modelPath = flags.model.path, .sizesPath = flags.sizes.path, .options = request.runtime};
+}
+
+void takeMemory(Deployment& deployment, const Budget& budget, const ReservedResult& reserved) {
+  const Runtime& runtime = *deployment.runtime;
+  const int64_t allowance = std::min(runtime.overhead().workspaceBytes, budget.overheadFor(runtime).bytes);
+  const int64_t unused = budget.bytes ? budget.capacityFor(runtime) - reserved.bytes : 0;
+  deployment.regionBytes = reserved.order.regionBytes;
+  deployment.workspaceBytes = (allowance + unused) / deployment.options.concurrency;
+}
+
+}  // namespace
+
+Point Profile::smallest() const { return plannedCorner(shapes, lowerCorner(shapes.box())); }
+Point Profile::largest() const { return plannedCorner(shapes, upperCorner(shapes.box())); }
+
+const BucketAxes& Deployment::axes() const {
+  if (!sized.axes) throw BadInput("it needs image sides or a length; name the length's dimension with --length-dim");
+  return *sized.axes;
+}
+
+Extent Deployment::sidesOf(const Profile& profile) const {
+  const Box box = profile.shapes.box();
+  return {box[axes().height].hi, axes().width ? box[*axes().width].hi : 1};
+}
+
+const Profile& Deployment::enclosing(std::vector<std::string>& notes) const {
+  if (profiles.size() == 1) return profiles.front();
+  for (const Profile& profile : profiles) {
+    if (!llvm::all_of(profiles, [&](const Profile& other) { return sidesOf(profile).holds(sidesOf(other)); })) continue;
+    notes.push_back(
+        fmt::format("This format has one shape and one batch size, so it has only the largest of the {} buckets.",
+                    profiles.size()));
+    return profile;
+  }
+  throw BadInput("it has one shape and one batch size, and no bucket holds all the others; use --buckets 1");
+}
+
+Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const PlannedModel& planned) {
+  Deployment deployment = startDeployment(flags, request, planned);
+  const Plan& plan = planned.plan;
+  if (plan.verdict != Verdict::Fits) return deployment;
+  deployment.runtime = plan.runtime;
+  deployment.profiles = {{plan.domain, plan.batch, planned.sizes ? planned.sizes->total() : 0}};
+  takeMemory(deployment, request.budget, plan.reserved);
+  return deployment;
+}
+
+Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const BucketedModel& bucketed) {
+  Deployment deployment = startDeployment(flags, request, bucketed);
+  const BucketPlan& plan = bucketed.plan;
+  const BucketBatches& together = plan.configured.together;
+  if (plan.layout.buckets.empty() || !together.fits()) return deployment;
+  deployment.runtime = plan.configured.runtime;
+  deployment.isBuckets = true;
+  const BucketSpace space(plan.validity.accepted, plan.axes);
+  for (size_t b = 0; b < plan.layout.buckets.size(); ++b)
+    deployment.profiles.push_back(
+        {space.part(plan.layout.buckets[b], together.batches[b]), together.batches[b], plan.counts[b]});
+  takeMemory(deployment, request.budget, together.reserved);
+  return deployment;
+}
+
+std::vector<int64_t> shapeAt(const Tensor& tensor, const Point& point) {
+  return Evaluator(tensor.boundedShape()).at(point);
+}
+
+}  // namespace memplan

@@ -1,0 +1,112 @@
+#include "cli/emit/emit.h"
+
+#include <fmt/core.h>
+
+#include "cli/emit/formats.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "cost_models/torch/job.h"
+
+namespace memplan {
+namespace {
+
+struct ConfigFormat {
+  std::string_view name;
+  std::string (*write)(const Deployment&, ConfigNotes&);
+  std::string_view runtimes;  ///< The --runtime names that model its consumer; empty for any.
+  bool printsTunedSettings = false;
+  bool hasComments = false;
+  bool configuresTraining = false;
+
+  bool suits(std::string_view runtime) const {
+    return runtimes.empty() || std::ranges::count(split(runtimes, ' '), runtime) > 0;
+  }
+};
+
+constexpr ConfigFormat kConfigFormats[] = {
+    {"trtexec", writeTrtexecCommand, "tensorrt"},
+    {"polygraphy", writePolygraphyCommand, "tensorrt"},
+    {.name = "ort", .write = writeOrtConfig, .runtimes = "ort-cuda ort-cpu", .printsTunedSettings = true},
+    {"ort-tensorrt", writeOrtTensorRtConfig, "tensorrt"},
+    {.name = "triton", .write = writeTritonConfig, .runtimes = "ort-cuda ort-cpu tensorrt", .hasComments = true},
+    {.name = "torch", .write = writeTorchConfig, .runtimes = "torch", .printsTunedSettings = true},
+    {"huggingface", writeHuggingFaceConfig, ""},
+    {.name = "kohya", .write = writeKohyaConfig, .runtimes = "torch", .hasComments = true, .configuresTraining = true},
+    {.name = "lhotse", .write = writeLhotseConfig, .runtimes = "torch", .configuresTraining = true},
+    {.name = "nemo", .write = writeNemoConfig, .runtimes = "torch", .hasComments = true, .configuresTraining = true},
+    {"csv", writeCsvConfig, ""},
+};
+
+std::vector<std::string> configFormatNames() {
+  std::vector<std::string> names;
+  for (const ConfigFormat& format : kConfigFormats) names.emplace_back(format.name);
+  return names;
+}
+
+const ConfigFormat& findConfigFormat(const std::string& name) {
+  for (const ConfigFormat& format : kConfigFormats)
+    if (format.name == lowercase(name)) return format;
+  throw BadInput(fmt::format("--emit: {} is unknown; use one of {}{}", quote(name), join(configFormatNames(), ", "),
+                             suggestion(name, configFormatNames())));
+}
+
+ConfigNotes notesOnPlan(const ConfigFormat& format, const Deployment& deployment) {
+  const RuntimeOptions& options = deployment.options;
+  ConfigNotes notes;
+  if (format.configuresTraining && !(options.torch && options.torch->train)) {
+    notes.emplace_back(
+        "This configures training, but the plan is for inference and counts no gradients or optimiser state; add "
+        "--train.");
+  } else if (!format.suits(options.name)) {
+    notes.push_back(fmt::format(
+        "The batch sizes were planned for --runtime {}; this format's consumer is modelled by --runtime {}.",
+        options.name, split(format.runtimes, ' ').front()));
+  }
+  if (!format.printsTunedSettings && format.name != "triton" && !deployment.runtime->settings().empty())
+    notes.emplace_back("The plan rests on runtime settings that this format does not carry; --json lists them.");
+  if (options.precision)
+    notes.push_back(fmt::format("The plan is for the model converted to {}.", nameOf(*options.precision)));
+  if (deployment.isBuckets)
+    notes.emplace_back("Pad each batch to the whole shape of its bucket; other shapes were not planned.");
+  return notes;
+}
+
+}  // namespace
+
+void EmitFlag::declare(std::vector<Flag>& flags) {
+  flags.push_back(
+      {"--emit", "FORMAT", "Print a config in place of the report: " + join(configFormatNames(), ", "), &name});
+}
+
+void EmitFlag::prepare(PlanRequest& request, bool json) const {
+  if (!isGiven()) return;
+  const ConfigFormat& format = findConfigFormat(name);
+  if (json) throw BadInput("--emit and --json both replace the report; give one of them");
+  if (format.printsTunedSettings && format.suits(request.runtime.name)) request.runtime.tuned = true;
+}
+
+std::string EmitFlag::write(const Deployment& deployment) const {
+  const ConfigFormat& format = findConfigFormat(name);
+  if (deployment.profiles.empty()) {
+    Console::warn("no config is written, since the plan does not say that it fits; leave out --emit for the report");
+    return "";
+  }
+  ConfigNotes notes = notesOnPlan(format, deployment);
+  std::string config;
+  try {
+    config = format.write(deployment, notes);
+  } catch (const BadInput& refusal) {
+    throw BadInput(fmt::format("--emit {}: {}", format.name, refusal.what()));
+  }
+  std::string comments;
+  for (const std::string& note : notes) {
+    if (format.hasComments) {
+      comments += fmt::format("# {}\n", printable(note));
+    } else {
+      fmt::print(stderr, "memplan: note: {}\n", printable(note));
+    }
+  }
+  return comments + config;
+}
+
+}  // namespace memplan

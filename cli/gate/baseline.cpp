@@ -1,0 +1,92 @@
+#include "cli/gate/baseline.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/report/text_layout.h"
+#include "core/byte_size.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "size_lists/text_stream.h"
+
+namespace memplan {
+namespace {
+
+Baseline baselineOf(const nlohmann::json& plan) {
+  const nlohmann::json& live = plan.at("live");
+  Baseline baseline{.name = plan.value("name", std::filesystem::path(plan.value("model", "")).filename().string()),
+                    .batch = plan.at("batch"),
+                    .weightBytes = plan.at("weights_bytes"),
+                    .liveBytes = live.at("bytes"),
+                    .totalBytes = plan.at("total_bytes")};
+  for (const nlohmann::json& tensor : live.at("tensors")) baseline.tensors[tensor.at("name")] = tensor.at("bytes");
+  for (const int64_t figure : {baseline.batch, baseline.weightBytes, baseline.liveBytes, baseline.totalBytes})
+    if (figure < 0 || figure > limits::kBytes) throw BadInput("--baseline: a figure in the file is out of range");
+  return baseline;
+}
+
+std::vector<std::string> describeGrownTensors(const Baseline& baseline, const Plan& plan) {
+  constexpr size_t kListed = 4;
+  std::vector<std::pair<int64_t, std::string>> grown;
+  const auto compare = [&](const std::string& name, std::optional<int64_t> before, int64_t now) {
+    if (now <= before.value_or(0)) return;
+    grown.emplace_back(
+        now - before.value_or(0),
+        fmt::format("{} ({}{})", name, before ? formatBytes(*before) + " to " : "new at the peak, ", formatBytes(now)));
+  };
+  compare("the weights", baseline.weightBytes, plan.weightBytes());
+  for (const BufferId id : plan.buffersAtPeak()) {
+    const std::string& name = plan.runtime->program().buffers[id].name;
+    const auto before = baseline.tensors.find(name);
+    compare(shortName(name, 80), before == baseline.tensors.end() ? std::nullopt : std::optional(before->second),
+            plan.worst.bufferBytes[id]);
+  }
+  std::ranges::sort(grown, std::greater());
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < std::min(grown.size(), kListed); ++i) texts.push_back(grown[i].second);
+  return texts;
+}
+
+}  // namespace
+
+Allowance Allowance::parse(std::string_view text, std::string_view flag) {
+  text = trim(text);
+  if (!text.ends_with('%')) return {.bytes = text.empty() ? 0 : parseByteSize(text, flag)};
+  const std::string_view digits = trim(text.substr(0, text.size() - 1));
+  double percent = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), percent);
+  if (error != std::errc() || end != digits.end() || !(percent >= 0 && percent <= 500))
+    throw BadInput(fmt::format("{}: {} is no share; write 10%, or a size such as 500M", flag, quote(text)));
+  return {.share = percent / 100};
+}
+
+std::vector<Baseline> readBaselines(const std::string& path) try {
+  const nlohmann::json json = nlohmann::json::parse(readSmallText(path, 64 * kMiB));
+  if (json.at("schema") != 1)
+    throw BadInput(fmt::format("--baseline: {} is of a newer schema; upgrade memplan", printable(path)));
+  if (!json.contains("models")) return {baselineOf(json)};
+  std::vector<Baseline> baselines;
+  for (const nlohmann::json& model : json.at("models"))
+    if (!model.at("live").is_null()) baselines.push_back(baselineOf(model));
+  return baselines;
+} catch (const nlohmann::json::exception&) {
+  throw BadInput(fmt::format("--baseline: {} holds no plan; write one with memplan check --json", printable(path)));
+}
+
+std::string describeRegression(const Baseline& baseline, const Plan& plan, const Allowance& growth,
+                               bool comparesTotal) {
+  const auto exceeds = [&](int64_t now, int64_t before) { return now > before + growth.of(before); };
+  const bool live = exceeds(plan.live.bytes, baseline.liveBytes);
+  if (!live && !(comparesTotal && exceeds(plan.totalBytes(), baseline.totalBytes))) return "";
+  const int64_t before = live ? baseline.liveBytes : baseline.totalBytes;
+  const int64_t now = live ? plan.live.bytes : plan.totalBytes();
+  const std::vector<std::string> tensors = describeGrownTensors(baseline, plan);
+  return fmt::format("its {} memory grew by {} to {}, and {} is allowed; {}", live ? "live" : "total",
+                     formatBytes(now - before), formatBytes(now), formatBytes(growth.of(before)),
+                     tensors.empty() ? "no tensor at the peak grew" : "what grew: " + join(tensors, ", "));
+}
+
+}  // namespace memplan

@@ -1,0 +1,150 @@
+#include "cli/gate/gate.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "cli/gate/baseline.h"
+#include "cli/report/model_report.h"
+#include "core/byte_size.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace memplan {
+namespace {
+
+void applyOverrides(ProjectFile& file, const BudgetFlags& device, const GateFlags& gate) {
+  const auto take = [](std::string& value, const std::string& given) { value = given.empty() ? value : given; };
+  if (!device.gpu.empty() || !device.vram.empty()) file.device.gpu = device.gpu, file.device.vram = device.vram;
+  take(file.device.overhead, device.overhead);
+  take(file.device.reserve, device.reserve);
+  take(file.gate.headroom, gate.headroom);
+  take(file.gate.baseline, gate.baseline);
+  take(file.gate.maxGrowth, gate.maxGrowth);
+  take(file.gate.junit, gate.junit);
+}
+
+/// False where some model is undecided.
+bool loadTenants(GateResult& result) {
+  result.models.reserve(result.file.models.size());
+  for (const ModelEntry& entry : result.file.models) {
+    try {
+      PlanRequest request = entry.flags.request();
+      const Model& model = result.models.emplace_back(entry.flags.load(entry.flags.model.read())).model;
+      completeRequest(request, model);
+      result.device.tenants.push_back(
+          {entry.name, &model.graph, &model.domain, request, entry.process, entry.replicas});
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("{}:{}: {}", printable(result.path), entry.line, error.what()));
+    } catch (const Undecided& error) {
+      result.cases.push_back({entry.name, entry.line, Verdict::Undecided, error.what()});
+    }
+  }
+  return result.cases.empty();
+}
+
+GateCase judgeModel(const ModelEntry& entry, const Model& model, const Plan& plan) {
+  GateCase result{entry.name, entry.line, plan.verdict, plan.doubt};
+  // An open batch has no declared range, so its limit is an answer and no failure.
+  const auto declared = llvm::find_if(plan.validity.rules, [&](const SizeRule& rule) {
+    const auto batch = model.domain.find(AxisRole::Batch);
+    return !model.batchIsOpen || plan.batchIsRejected || !plan.runtime || rule.example[*batch] <= plan.batch;
+  });
+  if (declared != plan.validity.rules.end()) {
+    result.verdict = Verdict::DoesNotFit;
+    result.message = describeRejection(model.domain, declared->cause, declared->example) +
+                     (declared->text.empty() ? "" : "; it accepts " + printable(declared->text));
+  } else if (plan.verdict == Verdict::DoesNotFit) {
+    result.message = plan.batchIsRejected ? fmt::format("it does not accept batch {}", plan.batch)
+                                          : fmt::format("it needs {} at batch {}, which is past its limit",
+                                                        formatBytes(plan.totalBytes()), plan.batch);
+  } else if (model.resized && plan.verdict == Verdict::Fits) {
+    result.verdict = Verdict::DoesNotFit;
+    result.message = "the file fixes other sizes than those declared; export it again";
+  }
+  return result;
+}
+
+GateCase judgeDevice(const GateResult& result) {
+  const std::optional<int64_t> room = result.device.budget.bytes;
+  if (!room || result.cost.totalBytes <= *room) return {"device"};
+  const std::string headroom =
+      result.headroomBytes > 0 ? fmt::format(" with {} kept free", formatBytes(result.headroomBytes)) : "";
+  return {"device", 1, Verdict::DoesNotFit,
+          fmt::format("the models need {}, which is {} too much for {}{}", formatBytes(result.cost.totalBytes),
+                      formatBytes(result.cost.totalBytes - *room), formatBytes(*result.budgetBytes()), headroom)};
+}
+
+void judgeGrowth(GateResult& result, const std::vector<Baseline>& baselines, const Allowance& growth) {
+  size_t compared = 0;
+  for (size_t t = 0; t < result.plans.size(); ++t) {
+    const Tenant& tenant = result.device.tenants[t];
+    const bool isOnly = baselines.size() == 1 && result.plans.size() == 1;
+    const auto baseline = isOnly ? baselines.begin() : std::ranges::find(baselines, tenant.name, &Baseline::name);
+    if (baseline == baselines.end()) {
+      Console::warn(fmt::format("{} is not in the baseline, so its growth is not checked", printable(tenant.name)));
+      continue;
+    }
+    ++compared;
+    Plan plan = result.plans[t].plan;
+    const bool isOpen = tenant.request.batchIsOpen && !tenant.request.batch;
+    if (isOpen && plan.batch != baseline->batch) {
+      PlanRequest request = tenant.request;
+      request.batch = baseline->batch;
+      request.wantsAdvice = false;
+      plan = makePlan(*tenant.graph, *tenant.asked, request);
+    }
+    const std::string regression = plan.runtime ? describeRegression(*baseline, plan, growth, !isOpen) : "";
+    result.cases.push_back({tenant.name + " against the baseline", result.file.models[t].line,
+                            regression.empty() ? Verdict::Fits : Verdict::DoesNotFit, regression});
+  }
+  if (compared == 0)
+    throw BadInput("--baseline: it holds none of these models; write it again with memplan check --json");
+}
+
+}  // namespace
+
+std::optional<int64_t> GateResult::budgetBytes() const {
+  return device.budget.bytes ? std::optional(*device.budget.bytes + headroomBytes) : std::nullopt;
+}
+
+Verdict GateResult::verdict() const {
+  for (const Verdict worst : {Verdict::DoesNotFit, Verdict::Undecided})
+    if (std::ranges::count(cases, worst, &GateCase::verdict) > 0) return worst;
+  return Verdict::Fits;
+}
+
+GateResult runGate(const std::string& path, const BudgetFlags& device, const GateFlags& overrides) {
+  GateResult result{.path = path, .file = readProjectFile(path)};
+  applyOverrides(result.file, device, overrides);
+  const GateFlags& gate = result.file.gate;
+  result.device = {.processes = result.file.processes, .budget = result.file.device.parse()};
+  std::optional<int64_t>& room = result.device.budget.bytes;
+  if (!room && gate.baseline.empty())
+    throw BadInput(fmt::format(
+        "{}: it names no device to check against; add gpu = \"t4\" or vram = \"15G\" under [device]", printable(path)));
+  result.headroomBytes = Allowance::parse(gate.headroom, "--headroom").of(room.value_or(0));
+  if (result.headroomBytes > 0 && result.headroomBytes >= room.value_or(0))
+    throw BadInput("--headroom leaves no budget; lower it, or name a larger device");
+  if (room) *room -= result.headroomBytes;
+  if (!gate.maxGrowth.empty() && gate.baseline.empty())
+    throw BadInput("--max-growth needs a --baseline to compare with");
+  const Allowance growth = Allowance::parse(gate.maxGrowth, "--max-growth");
+  const std::vector<Baseline> baselines =
+      gate.baseline.empty() ? std::vector<Baseline>() : readBaselines(gate.baseline);
+  if (!loadTenants(result)) return result;
+  try {
+    result.plans = result.device.plan();
+  } catch (const Undecided& error) {
+    result.cases.push_back({"device", 1, Verdict::Undecided, error.what()});
+    return result;
+  }
+  result.cost = result.device.costOf(result.plans);
+  result.savings = result.device.savings(result.plans);
+  for (size_t t = 0; t < result.plans.size(); ++t)
+    result.cases.push_back(judgeModel(result.file.models[t], result.models[t].model, result.plans[t].plan));
+  result.cases.push_back(judgeDevice(result));
+  if (!gate.baseline.empty()) judgeGrowth(result, baselines, growth);
+  return result;
+}
+
+}  // namespace memplan

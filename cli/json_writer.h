@@ -1,0 +1,67 @@
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <concepts>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace memplan {
+
+/// Streams JSON with its keys in the order given. Text that is no valid UTF-8 is repaired.
+class JsonWriter {
+ public:
+  using Body = llvm::function_ref<void()>;
+
+  /// Appends one object, which starts with the schema's version.
+  static void document(std::string& out, llvm::function_ref<void(JsonWriter&)> body);
+
+  /// Takes a bool, a number, a text, nullptr, or an optional or a vector of these.
+  template <typename T>
+  JsonWriter& field(std::string_view key, const T& content) {
+    return member(key, [&] { value(content); });
+  }
+  JsonWriter& object(std::string_view key, Body body) {
+    return member(key, [&] { object(body); });
+  }
+  JsonWriter& array(std::string_view key, Body body) {
+    return member(key, [&] { array(body); });
+  }
+
+  // Inside an array.
+  void object(Body body);
+  void array(Body body);
+  void value(std::string_view text);
+  void value(const char* text) { value(std::string_view(text)); }
+  void value(std::nullptr_t);
+  void value(bool truth);
+  void value(double number);
+  void value(std::integral auto number) { integer(static_cast<int64_t>(number)); }
+  template <typename T>
+  void value(const std::optional<T>& content) {
+    content ? value(*content) : value(nullptr);
+  }
+  template <typename T>
+  void value(const std::vector<T>& items) {
+    array([&] {
+      for (const T& item : items) value(item);
+    });
+  }
+
+ private:
+  explicit JsonWriter(std::string& out) : out_(out) {}
+  JsonWriter& member(std::string_view key, Body body);
+  void integer(int64_t number);
+
+  /// Writes what must come before the next value, and returns the text to add it to.
+  std::string& next();
+  void nest(char open, char close, Body body);
+
+  std::string& out_;
+  size_t depth_ = 0;
+  bool isFirst_ = true;
+  bool followsKey_ = true;
+};
+
+}  // namespace memplan

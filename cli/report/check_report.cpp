@@ -1,0 +1,132 @@
+#include "cli/report/check_report.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "cli/report/plan_report.h"
+#include "cli/report/text_layout.h"
+#include "core/byte_size.h"
+#include "core/text.h"
+
+namespace memplan {
+namespace {
+
+std::string checkHeadline(const GateResult& result, bool colour) {
+  const Verdict verdict = result.verdict();
+  std::string text = verdict == Verdict::Fits         ? styled("Fits", Tone::Good, colour)
+                     : verdict == Verdict::DoesNotFit ? styled("Fails", Tone::Bad, colour)
+                                                      : styled("Undecided", Tone::Doubtful, colour);
+  if (!result.plans.empty()) {
+    text += fmt::format(": {} in {}", counted(result.plans.size(), "model"), formatBytes(result.cost.totalBytes));
+    if (result.budgetBytes()) text += " of " + formatBytes(*result.budgetBytes());
+    if (!result.device.budget.device.empty()) text += " (" + printable(result.device.budget.device) + ")";
+    if (result.headroomBytes > 0)
+      text += fmt::format(", of which {} must stay free", formatBytes(result.headroomBytes));
+  }
+  std::vector<std::string> problems;
+  for (const GateCase& test : result.cases)
+    if (test.verdict != Verdict::Fits) problems.push_back(fmt::format("{}: {}.", printable(test.name), test.message));
+  return text + ".\n" + labelled("Because", problems);
+}
+
+std::string times(int64_t count) { return count > 1 ? fmt::format(" x{}", count) : ""; }
+
+std::string memoryTable(const GateResult& result) {
+  std::vector<std::vector<std::string>> rows = {{"", "runtime", "batch", "weights", "live", "each", "limit"}};
+  for (size_t p = 0; p < result.device.processes.size(); ++p) {
+    const HostProcess& process = result.device.processes[p];
+    const ProcessCost& cost = result.cost.processes[p];
+    const auto addRow = [&](std::string label, int64_t bytes) {
+      rows.push_back({std::move(label), "", "", "", "", formatBytes(bytes), ""});
+    };
+    addRow(
+        "process " + (process.name.empty() ? std::to_string(p + 1) : printable(process.name)) + times(process.replicas),
+        cost.bytes);
+    if (cost.contextBytes > 0) addRow("- context and libraries", cost.contextBytes);
+    if (cost.sharedArenaBytes > 0) addRow("- shared arena", cost.sharedArenaBytes);
+    for (size_t t = 0; t < result.plans.size(); ++t) {
+      const Tenant& tenant = result.device.tenants[t];
+      const TenantPlan& planned = result.plans[t];
+      if (tenant.process != p || !planned.plan.runtime) continue;
+      const RuntimeOptions& options = tenant.request.runtime;
+      rows.push_back(
+          {"- " + shortName(tenant.name, 40) + times(tenant.replicas), options.name + (options.tuned ? ", tuned" : ""),
+           withCommas(planned.plan.batch), formatBytes(planned.plan.weightBytes()),
+           formatBytes(planned.plan.live.bytes),
+           planned.onDevice ? formatBytes(result.cost.tenantBytes[t]) : "on the host",
+           planned.limitBytes > 0 ? std::to_string(planned.limitBytes) + (planned.needsLimit ? " *" : "") : ""});
+    }
+  }
+  return formatTable(rows, "llrrrrl", "");
+}
+
+std::vector<std::string> checkNotes(const GateResult& result) {
+  std::vector<std::string> notes;
+  if (llvm::any_of(result.plans, [](const TenantPlan& planned) { return planned.needsLimit; }))
+    notes.emplace_back(
+        "* This batch holds only with the limit set: gpu_mem_limit in ONNX Runtime, the memory fraction in PyTorch.");
+  if (result.device.budget.sharedPool)
+    notes.emplace_back(
+        "Host and device share this memory; the system's part is taken off the budget (reserve in [device]).");
+  for (size_t t = 0; t < result.plans.size(); ++t) {
+    for (const std::string& note : planNotes(result.models[t].model, result.plans[t].plan))
+      if (!llvm::is_contained(notes, note)) notes.push_back(note);
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string describeCheck(const GateResult& result, bool colour) {
+  constexpr size_t kListed = 6;
+  if (result.plans.empty()) return checkHeadline(result, colour);
+  std::vector<std::string> savings;
+  for (const Saving& saving : llvm::makeArrayRef(result.savings).take_front(kListed))
+    savings.push_back(fmt::format("{:>10}  {}", formatBytes(saving.bytes), printable(saving.change)));
+  return checkHeadline(result, colour) + "\n" + memoryTable(result) + "\n" + labelled("To save", savings) +
+         labelled("Notes", checkNotes(result));
+}
+
+void writeCheck(JsonWriter& json, const GateResult& result) {
+  const auto ifPlanned = [&](int64_t bytes) { return result.plans.empty() ? std::nullopt : std::optional(bytes); };
+  json.field("verdict", nameOf(result.verdict()));
+  if (result.verdict() == Verdict::Undecided)
+    json.field("reason", std::ranges::find(result.cases, Verdict::Undecided, &GateCase::verdict)->message);
+  json.field("budget_bytes", result.budgetBytes()).field("headroom_bytes", result.headroomBytes);
+  json.field("total_bytes", ifPlanned(result.cost.totalBytes))
+      .field("overhead_bytes", ifPlanned(result.cost.overheadBytes));
+  json.array("cases", [&] {
+    for (const GateCase& test : result.cases)
+      json.object(
+          [&] { json.field("name", test.name).field("verdict", nameOf(test.verdict)).field("message", test.message); });
+  });
+  json.array("processes", [&] {
+    for (size_t p = 0; p < result.cost.processes.size(); ++p) {
+      const ProcessCost& cost = result.cost.processes[p];
+      json.object([&] {
+        json.field("name", result.device.processes[p].name).field("replicas", result.device.processes[p].replicas);
+        json.field("context_bytes", cost.contextBytes).field("shared_arena_bytes", cost.sharedArenaBytes);
+        json.field("bytes", cost.bytes);
+      });
+    }
+  });
+  json.array("models", [&] {
+    for (size_t t = 0; t < result.plans.size(); ++t) {
+      const Tenant& tenant = result.device.tenants[t];
+      const TenantPlan& planned = result.plans[t];
+      json.object([&] {
+        json.field("name", tenant.name).field("process", tenant.process).field("replicas", tenant.replicas);
+        json.field("device_bytes", result.cost.tenantBytes[t]).field("needs_limit", planned.needsLimit);
+        json.field("gpu_mem_limit", planned.limitBytes > 0 ? std::optional(planned.limitBytes) : std::nullopt);
+        writePlan(json, result.file.models[t].givenPath, result.models[t].model, planned.plan);
+      });
+    }
+  });
+  json.array("savings", [&] {
+    for (const Saving& saving : result.savings)
+      json.object([&] { json.field("change", saving.change).field("bytes", saving.bytes); });
+  });
+  json.field("notes", checkNotes(result));
+}
+
+}  // namespace memplan

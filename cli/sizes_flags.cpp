@@ -1,0 +1,236 @@
+#include "cli/sizes_flags.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+#include <unistd.h>
+
+#include "cli/report/text_layout.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "onnx_import/inputs/open_ranges.h"
+#include "size_lists/cell_number.h"
+
+namespace memplan {
+namespace {
+
+void showFolderProgress(size_t done, size_t total) {
+  constexpr size_t kWidth = 30, kFilesPerUpdate = 256;
+  static const bool isTerminal = isatty(STDERR_FILENO) != 0;
+  if (!isTerminal || (done % kFilesPerUpdate != 0 && done < total)) return;
+  if (done == total) return fmt::print(stderr, "\r\x1b[K");
+  fmt::print(stderr, "\rReading images [{:<{}}] {} of {}", std::string(kWidth * done / total, '#'), kWidth, done,
+             total);
+}
+
+void warnOfSamples(Model& model, const std::string& what, std::vector<std::string> names, size_t count) {
+  if (count > names.size()) names.push_back(fmt::format("and {} more", withCommas(count - names.size())));
+  Console::warn(model.warnings.emplace_back(what + ": " + join(names, "; ")));
+}
+
+constexpr size_t kNamedSamples = 5;
+
+void warnOfSkipped(SizedModel& sized) {
+  const std::vector<SkippedSample>& skipped = sized.sizes->skipped;
+  std::vector<std::string> names;
+  for (const SkippedSample& sample : llvm::makeArrayRef(skipped).take_front(kNamedSamples))
+    names.push_back(fmt::format("{} ({})", sample.sample, sample.reason));
+  if (!skipped.empty())
+    warnOfSamples(sized.model, "the plan leaves out " + counted(skipped.size(), "image"), names, skipped.size());
+}
+
+std::string rangeOfSides(const SizeList& list, int64_t Sample::*side, SizesFlags::Sides sides, int64_t atLeast) {
+  Interval range = Interval::of(list.samples.front().*side);
+  for (const Sample& sample : list.samples) range = hull(range, Interval::of(sample.*side));
+  // Room to pad up to the next size that the model accepts.
+  constexpr int64_t kRoom = 512;
+  if (sides == SizesFlags::Sides::ForBuckets)
+    range.hi = std::min(std::max(range.hi, atLeast) + kRoom, limits::kDimension);
+  return IntSet(range).toString();
+}
+
+bool needsRange(const AxisGroup& group) { return group.dimension.values.empty() && group.formula.empty(); }
+
+void giveImagesARange(const SizeList& list, const InputLayout& layout, SizesFlags::Sides sides, InputRequest& request) {
+  int64_t longest = 0;
+  for (const Sample& sample : list.samples) longest = std::max({longest, sample.height, sample.width});
+  for (const auto& [role, side] : {std::pair(AxisRole::Height, &Sample::height), {AxisRole::Width, &Sample::width}}) {
+    const auto hasRole = [wanted = role](const InputAxes& input) { return llvm::is_contained(input.roles, wanted); };
+    if (llvm::none_of(layout.inputs, hasRole))
+      throw BadInput("--sizes lists images, but no input of this model is an image; give a list of lengths");
+    const auto group =
+        llvm::find_if(layout.groups, [wanted = role](const auto& g) { return g.dimension.role == wanted; });
+    if (group == layout.groups.end() || needsRange(*group))
+      request.dims.push_back(fmt::format("{}={}", nameOf(role), rangeOfSides(list, side, sides, longest)));
+  }
+}
+
+/// Returns the dimension that got the range, if any.
+std::string giveLengthsARange(const SizeList& list, const SourceModel& source, InputLayout layout,
+                              const std::string& chosen, SizesFlags::Sides sides, InputRequest& request) {
+  try {
+    closeOpenRanges(source.graph, request, layout);
+  } catch (const BadInput&) {
+    // The dimensions that follow from others now have their formulas. One of the rest is the length.
+  }
+  for (const AxisGroup& group : layout.groups) {
+    if (!needsRange(group) || (!chosen.empty() && !llvm::is_contained(group.dimension.aliases, chosen))) continue;
+    request.dims.push_back(group.dimension.name + "=" + rangeOfSides(list, &Sample::height, sides, 0));
+    return group.dimension.name;
+  }
+  return chosen;
+}
+
+std::optional<BucketAxes> findBucketAxes(const Domain& domain, const std::string& chosen, bool mayBeImages) {
+  if (!chosen.empty()) {
+    const size_t index = domain.indexOf(chosen, "--length-dim");
+    if (index == domain.find(AxisRole::Batch))
+      throw BadInput("--length-dim: that is the batch; name another dimension");
+    return BucketAxes{index};
+  }
+  const auto height = domain.find(AxisRole::Height);
+  const auto width = domain.find(AxisRole::Width);
+  if (mayBeImages && height && width) return BucketAxes{*height, width};
+  std::vector<size_t> varying;
+  std::vector<size_t> others;
+  for (size_t i = 0; i < domain.dimensions.size(); ++i)
+    if (i != domain.find(AxisRole::Batch)) (domain.dimensions[i].values.count() > 1 ? varying : others).push_back(i);
+  const std::vector<size_t>& candidates = varying.empty() ? others : varying;
+  return candidates.size() == 1 ? std::optional(BucketAxes{candidates[0]}) : std::nullopt;
+}
+
+void narrowToSamples(const SizeList& list, int64_t Sample::*side, Dimension& dimension) {
+  std::vector<int64_t> sides;
+  for (const Sample& sample : list.samples) {
+    const auto padded = dimension.values.atOrAbove(sample.*side);
+    if (!padded) {
+      throw BadInput(fmt::format("--sizes: {} has a {} of {}, beyond the range's {}; widen the range or leave it out",
+                                 list.describe(sample), printable(dimension.name), sample.*side,
+                                 dimension.values.hull().hi));
+    }
+    sides.push_back(*padded);
+  }
+  llvm::sort(sides);
+  IntSet values;
+  for (const int64_t value : sides) values.add(Interval::of(value));
+  const bool isFew = std::ssize(values.intervals()) <= limits::kTabulatedRange;
+  dimension.values = isFew ? values : dimension.values.within(values.hull());
+}
+
+std::optional<double> parseRate(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const CellNumber rate = readCellNumber(text, Quantity::Whole, ',');
+  if (rate.status != CellNumber::Status::Read || rate.value < 1e-3 || rate.value > 1e9)
+    throw BadInput(
+        fmt::format("--rate: {} is no rate; give the samples or frames in a second, such as 16000", quote(text)));
+  return rate.value;
+}
+
+}  // namespace
+
+void SizesFlags::declare(std::vector<Flag>& flags) {
+  flags.insert(flags.end(),
+               {{"--sizes", "PATH", "The data's sizes: CSV, COCO JSON, JSON Lines, or a folder of images", &path},
+                {"--resize", "RULE", "Resize those first, as Hugging Face does: shortest=800,longest=1333", &resize},
+                {"--columns", "FIELD=NAME", "Where the sizes are: width=w_px,height=h_px, or length=n", &columns},
+                {"--rate", "N", "Samples or frames in a second, to convert durations", &rate},
+                {"--length-dim", "NAME", "The dimension that is the samples' length, if several could be", &dimension},
+                {"--ignore-exif", "", "Take images as stored, without their EXIF orientation", &ignoreExif}});
+}
+
+SizedModel SizesFlags::load(ModelFlags model, const SourceModel& source, Sides sides) const {
+  SizedModel sized{.rate = parseRate(rate)};
+  if (path.empty()) {
+    if (!resize.empty() || !columns.empty() || ignoreExif)
+      throw BadInput("--resize, --columns and --ignore-exif apply to the data's sizes; add --sizes");
+    sized.model = model.load(source);
+    sized.axes = findBucketAxes(sized.model.domain, dimension, true);
+    return sized;
+  }
+  if (!resize.empty()) sized.resize = ResizeRule::parse(resize);
+  model.inputs.batch = model.parsedBatch();
+  const InputLayout layout = layOutInputs(source.graph, model.inputs);
+  SizeListOptions options{columns, sized.rate, !ignoreExif, {}, showFolderProgress};
+  for (const AxisGroup& group : layout.groups)
+    if (group.dimension.role == AxisRole::Other) options.lengthNames.push_back(group.dimension.name);
+  SizeList& list = sized.sizes.emplace(readSizeList(path, options));
+  if (sized.resize) resizeAll(list, *sized.resize);
+
+  std::string lengthName;
+  if (!list.isImages) {
+    lengthName = giveLengthsARange(list, source, layout, dimension, sides, model.inputs);
+  } else if (dimension.empty()) {
+    giveImagesARange(list, layout, sides, model.inputs);
+  } else {
+    throw BadInput("--length-dim is for lengths, but --sizes lists images; leave it out, or add --columns length=NAME");
+  }
+  const auto isImageSide = [](const AxisGroup& g) { return g.dimension.role == AxisRole::Height && needsRange(g); };
+  if (!list.isImages && dimension.empty() && llvm::any_of(layout.groups, isImageSide))
+    throw BadInput("--sizes lists lengths, but this model takes images; list widths and heights, or add --res");
+  sized.model = model.load(source);
+  Domain& domain = sized.model.domain;
+  sized.axes = findBucketAxes(domain, lengthName, list.isImages);
+  if (!sized.axes || sized.axes->width.has_value() != list.isImages)
+    throw BadInput("--sizes: it is not clear which dimension the sizes are for; name it with --length-dim");
+  if (sides == Sides::OfTheData) {
+    narrowToSamples(list, &Sample::height, domain.dimensions[sized.axes->height]);
+    if (list.isImages) narrowToSamples(list, &Sample::width, domain.dimensions[*sized.axes->width]);
+  }
+  warnOfSkipped(sized);
+  return sized;
+}
+
+std::string describeExtent(Extent extent, const BucketAxes& axes) {
+  return axes.width ? fmt::format("{}x{}", extent.height, extent.width) : std::to_string(extent.height);
+}
+
+void warnOfRejectedSamples(SizedModel& sized, const Validity& validity) {
+  if (!sized.sizes || validity.acceptsNothing) return;
+  const BucketSpace asked(sized.model.domain, *sized.axes);
+  const BucketSpace accepted(validity.accepted, *sized.axes);
+  std::vector<std::string> names;
+  size_t rows = 0;
+  int64_t count = 0;
+  for (const Sample& sample : sized.sizes->samples) {
+    const Extent size = *asked.padded(extentOf(sample));
+    if (accepted.padded(size) == size && accepted.accepts(size)) continue;
+    count += sample.count;
+    if (++rows <= kNamedSamples)
+      names.push_back(fmt::format("{} at {}", sized.sizes->describe(sample), describeExtent(size, *sized.axes)));
+  }
+  if (rows == 0) return;
+  warnOfSamples(sized.model,
+                fmt::format("the plan leaves out {} that the model or --where rejects", counted(count, "sample")),
+                names, rows);
+}
+
+std::vector<Point> batchesInOrder(const SizedModel& sized, std::optional<int64_t> given) {
+  constexpr int64_t kMostBatches = 2'000'000;
+  const BucketSpace space(sized.model.domain, *sized.axes);
+  const int64_t batch = given.value_or(space.batches().hull().hi);
+  if (sized.sizes->total() / batch > kMostBatches)
+    throw BadInput(
+        fmt::format("--sizes makes over {} batches; raise --batch, or list fewer", withCommas(kMostBatches)));
+  std::vector<Point> shapes;
+  Extent most{0, 0};
+  int64_t filled = 0;
+  const auto finishBatch = [&] {
+    const Extent sides = *space.padded(most);
+    const int64_t size = space.batches().atOrAbove(filled).value_or(space.batches().hull().hi);
+    shapes.push_back(space.shape(sides, size).value_or(space.corner(sides, size)));
+    most = {0, 0};
+    filled = 0;
+  };
+  for (const Sample& sample : sized.sizes->samples) {
+    for (int64_t left = sample.count; left > 0;) {
+      const int64_t taken = std::min(left, batch - filled);
+      most = {std::max(most.height, sample.height), std::max(most.width, sample.width)};
+      left -= taken;
+      filled += taken;
+      if (filled == batch) finishBatch();
+    }
+  }
+  if (filled > 0) finishBatch();
+  return shapes;
+}
+
+}  // namespace memplan
