@@ -1,0 +1,69 @@
+"""Runs the `memplan` program, which does all the planning."""
+
+import json
+import os
+import subprocess
+import warnings
+from pathlib import Path
+from typing import Any
+
+from memplan._errors import BadInputError, EngineError, MemplanWarning, UndecidedError
+
+SCHEMA = 1
+BAD_INPUT, UNDECIDED = 2, 3
+
+
+def find_engine() -> Path:
+    """$MEMPLAN, else the wheel's program, else the build of the checkout that this file is in."""
+    if chosen := os.environ.get("MEMPLAN"):
+        if not os.path.isfile(chosen):
+            raise EngineError(f"MEMPLAN is set to {chosen!r}, which is no file; unset it, or name the memplan program")
+        return Path(chosen).absolute()
+    package = Path(__file__).resolve().parent
+    candidates = [package / "engine/bin/memplan"]
+    if package.parent.name == "python" and (package.parent.parent / "CMakeLists.txt").is_file():
+        candidates.append(package.parent.parent / "build/memplan")
+    for candidate in candidates:
+        if candidate.is_file():
+            return candidate
+    raise EngineError(f"the memplan program is not at {candidates[-1]}; install or build it again, or set MEMPLAN")
+
+
+def _messages(stderr: str, kind: str) -> list[str]:
+    prefix = f"memplan: {kind}: "
+    return [line.removeprefix(prefix) for line in stderr.splitlines() if line.startswith(prefix)]
+
+
+def run_engine(command: str, arguments: list[str]) -> dict[str, Any]:
+    """The answer of `memplan COMMAND --json ARGUMENTS`. The main command's name is empty."""
+    engine = find_engine()
+    try:
+        done = subprocess.run(
+            [str(engine), *([command] if command else []), "--json", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+    except ValueError as error:
+        raise BadInputError(f"an argument cannot be passed on ({error})") from error
+    except OSError as error:
+        raise EngineError(f"{engine} does not start ({error.strerror})") from error
+    for message in _messages(done.stderr, "warning"):
+        warnings.warn(message, MemplanWarning, stacklevel=4)  # at the caller of plan(), shapes(), ...
+    if done.returncode == BAD_INPUT:
+        raise BadInputError("; ".join(_messages(done.stderr, "error")) or done.stderr.strip())
+    try:
+        answer = json.loads(done.stdout) if 0 <= done.returncode <= UNDECIDED else None
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict):
+        ending = f"was killed by signal {-done.returncode}" if done.returncode < 0 else f"exited with {done.returncode}"
+        raise EngineError(f"{engine} {ending} and gave no answer. {done.stderr.strip()[-500:]}".strip())
+    if answer.get("schema") != SCHEMA:
+        raise EngineError(f"{engine} answers in schema {answer.get('schema')}, but this package reads schema {SCHEMA}")
+    if done.returncode == UNDECIDED:
+        reason = answer.get("reason") or "; ".join(_messages(done.stderr, "undecided"))
+        raise UndecidedError(reason or "there is no sound answer; the exception's json has the details", answer)
+    return answer
