@@ -1,0 +1,172 @@
+"""Modules, the sampler and the watcher, with real PyTorch on the CPU."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import memplan as package
+import pytest
+import torch
+import transformers
+from conftest import ROOT
+from memplan.torch import BucketSampler, PadToBucket, watch
+from memplan.torch.trainer import WatchCallback
+
+MIB = 2**20
+WORKSPACES = 8_519_680 + MIB
+PLAN = {
+    "buckets": [{"dims": {"height": 8, "width": 16}, "batch": 4}, {"dims": {"height": 32, "width": 32}, "batch": 2}]
+}
+SIZES = [(1 + i % 8, 3 + i % 11) for i in range(21)] + [(20, 9), (9, 30), (32, 32)]
+
+
+def small_bert(kind=transformers.BertModel, **config):
+    return kind(
+        transformers.BertConfig(
+            num_hidden_layers=2, hidden_size=64, num_attention_heads=4, intermediate_size=256, vocab_size=99, **config
+        )
+    )
+
+
+def test_a_trace_counts_what_python_holds():
+    class Holder(torch.nn.Module):
+        def forward(self, x):
+            first = x.exp()
+            second = first.sin().relu_()
+            return second.t().cos()
+
+    plan = package.plan(Holder(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
+    assert plan.live.bytes == 4 * MIB
+
+
+def test_a_hugging_face_model_is_planned_and_left_as_it_was():
+    model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
+
+    def live(**options):
+        return package.plan(model, example, dim={"seq": "1..512"}, batch=16, **options).live.bytes
+
+    scores = 16 * 4 * 512 * 512 * 4
+    assert live() < scores < live(attention="math") / 2
+    assert live(train=True, checkpointing=True) < live(train=True) > live(train=True, precision="amp")
+    assert not model.training and all(p.grad is None and p.device.type == "cpu" for p in model.parameters())
+
+
+def test_grouped_heads_in_float32_hold_their_scores():
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
+    model = transformers.LlamaModel(transformers.LlamaConfig(num_hidden_layers=1, vocab_size=99, **sizes))
+
+    def live(precision):
+        example = torch.ones(2, 9, dtype=torch.long)
+        return package.plan(model, example, dim={"seq": 1024}, batch=8, precision=precision).live.bytes
+
+    assert live("fp16") < 8 * 4 * 1024 * 1024 * 4 < live("fp32")
+
+
+def test_a_traced_step_holds_dense_or_sparse_gradients():
+    with torch.device("meta"):
+        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2))
+
+    def tables(**options):
+        return round(
+            package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options).live.bytes
+            / (64 * MIB)
+        )
+
+    assert (tables(), tables(optimizer="sparseadam"), tables(freeze="0.weight")) == (5, 3, 1)
+
+
+def test_a_module_that_reads_its_data_is_planned_from_its_export():
+    class Branching(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x) if x.sum() >= 0 else x
+
+    with pytest.warns(package.MemplanWarning, match="from its export"):
+        plan = package.plan(Branching(1024, 1024), torch.ones(2, 1024), batch=256)
+    assert plan.live.bytes == 6 * MIB + 4096 + WORKSPACES
+
+
+def test_a_loop_over_the_batch_is_never_scaled_up():
+    class Looping(torch.nn.Module):
+        def forward(self, x):
+            return [row.exp() for row in x]
+
+    with pytest.raises(package.UndecidedError, match="batch=N"):
+        package.plan(Looping(), torch.ones(2, 256), vram="8G")
+    assert package.plan(Looping(), torch.ones(2, 256), batch=8, vram="8G").live.bytes == 16 * 1024
+
+
+def test_a_data_loader_gets_only_the_buckets_shapes():
+    data = [
+        {"image": torch.ones(3, *size), "label": index, "boxes": torch.ones(index + 1, 4)}
+        for index, size in enumerate(SIZES)
+    ]
+    sampler = BucketSampler(PLAN, SIZES)
+    batches = list(torch.utils.data.DataLoader(data, batch_sampler=sampler, collate_fn=PadToBucket(PLAN, mask="mask")))
+    assert len(batches) == len(sampler) == 8
+    assert sorted(int(label) for batch in batches for label in batch["label"]) == list(range(len(SIZES)))
+    for batch in batches:
+        assert len(batch["image"]) <= {(8, 16): 4, (32, 32): 2}[tuple(batch["image"].shape[2:])]
+        assert torch.equal(batch["image"][:, 0].long(), batch["mask"])
+    first = list(sampler)
+    sampler.set_epoch(1)
+    assert list(sampler) != first
+
+
+def test_ranks_get_equally_many_batches_and_all_samples():
+    ranks = [list(BucketSampler(PLAN, SIZES, rank=rank, world_size=3)) for rank in range(3)]
+    assert [len(batches) for batches in ranks] == [3, 3, 3]
+    assert {index for batches in ranks for batch in batches for index in batch} == set(range(len(SIZES)))
+    with pytest.raises(package.BadInputError, match="sample 1"):
+        BucketSampler(PLAN, [(8, 8), (33, 1)])
+
+
+def test_the_sampler_reads_the_emitted_config(memplan, zoo):
+    flags = ["--dim", "seq=64..128:64", "--buckets", 2, "--max-batch", 2, "--runtime", "torch", "--emit", "torch"]
+    config = json.loads(memplan("buckets", zoo / "bert.onnx", *flags).stdout)
+    assert list(BucketSampler(config, [9, 100, 64, 3], shuffle=False)) == [[0, 2], [3], [1]]
+    assert PadToBucket(config)([torch.ones(9), torch.ones(64)]).shape == (2, 64)
+
+
+class Sleepy(torch.utils.data.Dataset):
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def __len__(self):
+        return 24
+
+    def __getitem__(self, index):
+        time.sleep(self.seconds)
+        return torch.full((3,), index)
+
+
+@pytest.mark.parametrize(("load", "step", "cause"), [(0.03, 0.01, "loader"), (0, 0.05, "none")])
+def test_only_a_slow_dataset_is_blamed(memplan, tmp_path, load, step, cause):
+    seen = []
+    for batch in watch(torch.utils.data.DataLoader(Sleepy(load), batch_size=2), tmp_path / "log"):
+        seen += batch[:, 0].tolist()
+        time.sleep(step)
+    assert seen == list(range(24))
+    assert memplan.json("diagnose", tmp_path / "log")["cause"] == cause
+
+
+def test_the_log_survives_a_kill(tmp_path):
+    script = f"""import os, memplan
+for step in memplan.torch.watch(range(9), {str(tmp_path / "log")!r}):
+    if step == 5: os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT / "python").returncode == -signal.SIGKILL
+    assert [json.loads(line).get("step") for line in (tmp_path / "log").open()] == [None, 1, 2, 3, 4, 5]
+
+
+def test_the_trainers_callback_logs_training_and_evaluation(memplan, tmp_path):
+    data = [{"input_ids": torch.ones(6, dtype=torch.long), "labels": 0}] * 16
+    arguments = transformers.TrainingArguments(
+        tmp_path, use_cpu=True, max_steps=6, save_strategy="no", disable_tqdm=True
+    )
+    model = small_bert(transformers.BertForSequenceClassification)
+    trainer = transformers.Trainer(model, arguments, train_dataset=data, callbacks=[WatchCallback(tmp_path / "log")])
+    trainer.train()
+    trainer.evaluate(data)
+    assert ["8x6" in json.loads(line).get("shapes", "") for line in (tmp_path / "log").open()] == [False] + [True] * 8
+    assert memplan.json("diagnose", tmp_path / "log")["source"] == "a watch log"

@@ -1,0 +1,8 @@
+add_executable(fuzz_importer fuzz_importer.cpp mutate_model.cpp)
+target_link_libraries(fuzz_importer PRIVATE memplan_onnx_import memplan_cost_models onnx::proto -fsanitize=fuzzer)
+
+add_executable(fuzz_flags fuzz_flags.cpp)
+target_link_libraries(fuzz_flags PRIVATE memplan_onnx_import memplan_cost_models onnx::proto -fsanitize=fuzzer)
+
+add_executable(fuzz_evidence fuzz_evidence.cpp)
+target_link_libraries(fuzz_evidence PRIVATE memplan_measure -fsanitize=fuzzer)
