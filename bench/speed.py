@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""Time and memory, each beside a peer in the same run.
+
+bench/speed.py plan        the whole plan, beside ONNX Runtime's symbolic_shape_infer
+bench/speed.py scaling     Grounding DINO, beside ten copies of it in one graph
+bench/speed.py buckets CSV a list of widths and heights, beside equal-count and aspect-ratio buckets
+bench/speed.py diagnose    a snapshot of a million events, beside Python's pickle.load
+"""
+
+import csv
+import json
+import pickle
+import random
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+from timing import MEMPLAN, ROOT, ZOO, measure
+
+Size = tuple[int, int]
+# It reads some weights, so the absent ones become zeros; and it says when it has finished.
+PEER = """import sys, onnx
+from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference as Inference
+model = onnx.load(sys.argv[1], load_external_data=False)
+for tensor in [*model.graph.initializer, *(a.t for node in model.graph.node for a in node.attribute)]:
+    if tensor.external_data:
+        tensor.raw_data = bytes(int({entry.key: entry.value for entry in tensor.external_data}["length"]))
+        tensor.data_location = 0
+        del tensor.external_data[:]
+try:
+    Inference.infer_shapes(model, auto_merge=True, guess_output_rank=True)
+    print("complete")
+except Exception as error:
+    print(f"{type(error).__name__}: {str(error)[:60]}")"""
+
+
+def plan(scratch: Path) -> None:
+    for name in ("detr", "swin", "grounding_dino"):
+        model = ROOT / f"models_zoo/{name}.onnx"
+        ours = measure(MEMPLAN, model, *ZOO[name], "--vram", "15G")
+        # Where it gives up, the peer writes a file into the current folder.
+        peer = measure("env", "-C", scratch, sys.executable, "-c", PEER, model, repeats=1)
+        print(
+            f"| {name} | {ours} | {peer} | {peer.seconds / ours.seconds:.0f} times | {peer.output.strip()} |",
+            flush=True,
+        )
+
+
+def scaling(scratch: Path) -> None:
+    model = onnx.load(ROOT / "models_zoo/grounding_dino.onnx", load_external_data=False)
+    nodes = list(model.graph.node)
+    outputs, computed = list(model.graph.output), {name for node in nodes for name in node.output}
+    for copy in range(1, 11):
+        if copy in (1, 10):
+            onnx.save(model, scratch / "model.onnx")
+            cost = measure(MEMPLAN, scratch / "model.onnx", *ZOO["grounding_dino"], "--vram", "80G")
+            print(f"| {len(model.graph.node):,} nodes | {cost} |", flush=True)
+        for node in nodes:
+            twin = model.graph.node.add()
+            twin.CopyFrom(node)
+            for names in (twin.input, twin.output):
+                names[:] = [f"{name}#{copy}" if name in computed else name for name in names]
+            # An attribute that no operator reads keeps the runtime from merging the copies.
+            if node.op_type != "Constant":
+                twin.attribute.append(onnx.helper.make_attribute("copy", copy))
+        model.graph.output.extend(
+            onnx.helper.make_empty_tensor_value_info(f"{output.name}#{copy}") for output in outputs
+        )
+
+
+def padding_by(sizes: list[Size], key: Callable[[Size], float], step: int) -> float:
+    """With eight groups of equally many samples, in the order of `key`."""
+    ordered = sorted(sizes, key=key)
+    groups = [ordered[i * len(sizes) // 8 : (i + 1) * len(sizes) // 8] for i in range(8)]
+    sides = [[-(-max(side) // step) * step for side in zip(*group, strict=True)] for group in groups]
+    padded = sum(len(group) * height * width for group, (height, width) in zip(groups, sides, strict=True))
+    return padded / sum(height * width for height, width in sizes) - 1
+
+
+def buckets(scratch: Path, path: str) -> None:
+    sizes = [(int(row["height"]), int(row["width"])) for row in csv.DictReader(Path(path).read_text().splitlines())]
+    rows = random.Random(0).choices(sizes, k=1_000_000)
+    (scratch / "million.csv").write_text("height,width\n" + "".join(f"{height},{width}\n" for height, width in rows))
+    for file, samples, step in ((path, sizes, 32), (path, sizes, 1), (scratch / "million.csv", rows, 32)):
+        flags = "--sizes", file, "--res", f"{step}..1024:{step}", "--buckets", 8, "--vram", "15G", "--json"
+        cost = measure(MEMPLAN, "buckets", ROOT / "models_zoo/resnet50.onnx", *flags, repeats=3)
+        answer = json.loads(cost.output)
+        ours = answer["padded_elements"] / answer["elements"] - 1
+        by_area, by_ratio = (
+            padding_by(samples, lambda s: s[0] * s[1], step),
+            padding_by(samples, lambda s: s[0] / s[1], step),
+        )
+        print(
+            (
+                f"| {len(samples):,} | {step} | {cost} | {answer['gap']:.3%} | {ours:.1%} | {by_area:.1%} | "
+                f"{by_ratio:.1%} |"
+            ),
+            flush=True,
+        )
+
+
+def diagnose(scratch: Path) -> None:
+    frames = [{"filename": f"/job/part{i}.py", "line": i, "name": "forward"} for i in range(20)]
+    segments = [{"device": 0, "address": i << 30, "total_size": 1 << 28, "stream": 0, "blocks": []} for i in range(100)]
+    for count in (250_000, 1_000_000):
+        draw = random.Random(0)
+        events: list[object] = []
+        while len(events) < count:
+            sizes = list(enumerate(draw.randrange(1 << 27) + 1 for _ in range(100)))
+            for action in ("alloc", "free_completed"):
+                events += [
+                    {
+                        "action": action,
+                        "addr": i << 30,
+                        "size": size,
+                        "stream": 0,
+                        "time_us": len(events),
+                        "frames": list(frames),
+                    }
+                    for i, size in sizes
+                ]
+        (scratch / "snapshot").write_bytes(pickle.dumps({"segments": segments, "device_traces": [events]}))
+        peer = measure(
+            sys.executable,
+            "-c",
+            "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))",
+            scratch / "snapshot",
+            repeats=1,
+        )
+        print(f"| {count:,} | {measure(MEMPLAN, 'diagnose', scratch / 'snapshot', repeats=3)} | {peer} |", flush=True)
+
+
+if __name__ == "__main__":
+    benchmarks: dict[str, Callable[..., None]] = {f.__name__: f for f in (plan, scaling, buckets, diagnose)}
+    if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
+        sys.exit(__doc__)
+    with TemporaryDirectory() as folder:
+        benchmarks[sys.argv[1]](Path(folder), *sys.argv[2:])
