@@ -54,7 +54,6 @@ class CachingAllocator {
   /// The size of each segment, or of each mapped stretch of a range.
   std::vector<int64_t> segmentSizes() const;
 
-  void setCapacity(int64_t capacity) { capacity_ = std::min(capacity, kMostBytes); }
   /// To follow a recorded run: the address of the next segment, in place of the one that the order would give.
   void placeNextSegmentAt(uint64_t address) { recordedAddress_ = address; }
 

@@ -6,8 +6,6 @@ namespace {
 /// Stands for the device's size where there is no budget.
 constexpr int64_t kEndlessDeviceBytes = int64_t{1} << 48;
 
-int64_t roundUpToPages(int64_t bytes, int64_t page) { return (bytes + page - 1) / page * page; }
-
 }  // namespace
 
 FreeList::Place CachingAllocator::sparingTheGrowingEnd(const FreeList& list, FreeList::Place best) const {
@@ -32,7 +30,7 @@ CachingAllocator::BlockId CachingAllocator::findRoom(uint32_t pool, int64_t byte
   }
   const int64_t page = pageBytes(pool);
   const int64_t total = std::min(totalBytes_, kEndlessDeviceBytes);
-  const int64_t rangeBytes = roundUpToPages(std::max(total + total / 8, bytes), page);
+  const int64_t rangeBytes = roundUp(std::max(total + total / 8, bytes), page);
   // A range starts on a multiple of its page size, so that an address alone tells where pages begin.
   const uint64_t address = newAddress(rangeBytes + page) / page * page + page;
   const BlockId hole = newBlock({.bytes = rangeBytes, .address = address, .pool = pool});
@@ -49,7 +47,7 @@ CachingAllocator::BlockId CachingAllocator::mapRoom(uint32_t pool, int64_t bytes
       delist(blocks_[hole].previous);
       return blocks_[hole].previous;
     }
-    const int64_t mapped = std::min(roundUpToPages(missing, pageBytes(pool)), blocks_[hole].bytes);
+    const int64_t mapped = std::min(roundUp(missing, pageBytes(pool)), blocks_[hole].bytes);
     if (!reserve(mapped)) return kNoBlock;
     removeHole(hole);
     if (mapped < blocks_[hole].bytes) addHole(splitOff(hole, mapped));
