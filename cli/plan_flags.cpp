@@ -23,7 +23,16 @@ void PlanFlags::declare(std::vector<Flag>& flags) {
   runtime.declare(flags);
 }
 
-PlanRequest PlanFlags::request() const { return {runtime.parse(), budget.parse(), model.parsedBatch()}; }
+void PlanFlags::declareEffort(std::vector<Flag>& flags) {
+  flags.push_back({"--effort", "N", "Search N times as long for an order of shapes that fails", &effort});
+}
+
+PlanRequest PlanFlags::request() const {
+  constexpr int64_t kMostEffort = 1000;
+  PlanRequest request{runtime.parse(), budget.parse(), model.parsedBatch()};
+  if (!effort.empty()) request.effort.percent *= parseCount(effort, "--effort", kMostEffort);
+  return request;
+}
 
 SizedModel PlanFlags::load(const SourceModel& source, SizesFlags::Sides sides) const {
   ModelFlags searching = model;

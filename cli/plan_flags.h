@@ -20,8 +20,11 @@ struct PlanFlags {
   RuntimeFlags runtime;
   BudgetFlags budget;
   SizesFlags sizes;
+  std::string effort;
 
   void declare(std::vector<Flag>& flags);
+  /// For the commands that search.
+  void declareEffort(std::vector<Flag>& flags);
   PlanRequest request() const;
   SizedModel load(const SourceModel& source, SizesFlags::Sides sides = SizesFlags::Sides::OfTheData) const;
   PlannedModel plan(const SourceModel& source, PlanRequest request) const;

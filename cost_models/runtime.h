@@ -34,6 +34,9 @@ struct RunOutcome {
   /// Empty where nothing was reserved, or where the weights did not fit.
   std::optional<uint32_t> step;
   int64_t requestBytes = 0;
+  /// The largest share that a request took of the most it could have had. Past 1 it fails. 0 where that is not
+  /// modelled.
+  double strain = 0;
 };
 
 /// The allocator of one process that has loaded the model. It carries its history from run to run.
@@ -44,6 +47,9 @@ class Process {
   virtual std::unique_ptr<Process> clone() const = 0;
   /// The size of each allocation that it now holds from the driver. Empty where the model knows only their sum.
   virtual std::vector<int64_t> driverBlocks() const { return {}; }
+  /// The sizes that decide how later runs fare, such as its free blocks; processes that agree in them are alike.
+  /// Empty where the model does not tell.
+  virtual std::vector<int64_t> condition() const { return {}; }
 };
 
 struct ProcessSetup {
@@ -94,10 +100,15 @@ class Runtime {
   virtual bool hasHistory() const { return false; }
   /// Whether it gives back what it does not use before it fails, so that it needs less than it takes when it can.
   virtual bool releasesCache() const { return false; }
-  /// Whether, in some variant, memory that has served a cached layout is lost to other requests for good.
-  virtual bool decays() const { return false; }
+  /// Whether memory that has served a cached layout is lost to other requests for good. If any variant does, 0 does.
+  virtual bool decays(size_t /*variant*/) const { return false; }
+  /// The same model in only the variants that do not decay. Null unless there are both kinds.
+  virtual std::unique_ptr<Runtime> withoutDecay() const { return nullptr; }
+  bool decaysInSomeVersions() const { return decays(0) && variantCount() > 1 && !decays(1); }
   /// Where the runtime caches a memory layout by shape: its key. Shapes that collide share one layout.
   virtual std::optional<int64_t> layoutKey(const Point& /*point*/) const { return std::nullopt; }
+  /// The size of the one block that such a layout takes; 0 where there is none.
+  virtual int64_t layoutBytes(const SizedRun& /*run*/) const { return 0; }
   /// Whether it expects ProcessSetup::regionBytes, as under the tuned settings.
   virtual bool wantsRegion() const { return false; }
   /// The same model under the recommended settings. Null where there are none.

@@ -59,7 +59,7 @@ class PlanMaker {
       : request_(request),
         plan_(plan),
         batches_(plan.validity.accepted),
-        judge_(*plan.runtime, plan.validity.accepted, request.isRough ? Effort::Quick : Effort::Full),
+        judge_(*plan.runtime, plan.validity.accepted, request.effort),
         capacity_(request.budget.capacityFor(*plan.runtime)) {}
 
   void make(bool batchVaries) {
@@ -71,7 +71,7 @@ class PlanMaker {
     plan_.verdict = needs.fits && !plan_.batchIsRejected ? Verdict::Fits : Verdict::DoesNotFit;
     if (!needs.fits) needs = measureShortfall(needs);
     record(std::move(needs));
-    if (request_.wantsAdvice) adviseOnDevice();
+    if (request_.wantsAdvice) adviseOnVersion(), adviseOnDevice();
     if (tunedSearch.valid()) tunedSearch.get();
     finishTuned();
     if (request_.wantsAdvice) adviseOnSize();
@@ -110,7 +110,7 @@ class PlanMaker {
     if (searches_) plan_.maxBatch = limit_.value;
     if (limit_.beyond && limit_.beyond->reserved.fails && !plan_.runtime->wantsRegion()) {
       plan_.failure = limit_.beyond->reserved.order;
-      if (!request_.isRough) shortenFailure(judge_, capacity_, *plan_.failure);
+      if (request_.effort != Effort::Quick) shortenFailure(judge_, capacity_, *plan_.failure);
     }
     return std::move(*needs);
   }
@@ -175,6 +175,16 @@ class PlanMaker {
     tuned.totalBytes = tuned.reserved.bytes + request_.budget.overheadFor(*tuned.runtime, tuned.reserved.bytes).bytes;
     tuned.fits = tuned.reserved.bytes <= request_.budget.capacityFor(*tuned.runtime) && !tuned.reserved.fails &&
                  !plan_.batchIsRejected && plan_.batch <= tuned.maxBatch.value_or(kInfinity);
+  }
+
+  void adviseOnVersion() {
+    constexpr Effort kRough = {15};
+    if (!searches_ || !plan_.failure || !plan_.runtime->decays(plan_.failure->variant)) return;
+    const auto others = plan_.runtime->withoutDecay();
+    if (!others) return;
+    RangeJudge judge(*others, plan_.validity.accepted, kRough);
+    const int64_t batch = batches_.largest(judge, capacity_).value;
+    if (batch > limit_.value + limit_.value / 4) plan_.maxBatchWithoutDecay = batch;
   }
 
   void adviseOnDevice() {

@@ -18,8 +18,8 @@ struct PlanRequest {
   bool wantsCertificate = false;
   /// Also search the tuned settings, the sizes that would fit, and the smallest listed device.
   bool wantsAdvice = true;
-  /// Only a short search for reserved memory, to compare options by. Such a plan is no verdict.
-  bool isRough = false;
+  /// Of the search for reserved memory. With less than the usual, a plan serves to compare options, and is no verdict.
+  Effort effort;
   /// Why the graph may not be the one that will run. A plan that would fit is then undecided.
   std::string doubt;
 };
@@ -76,6 +76,8 @@ struct Plan {
   /// many.
   std::optional<RunOrder> failure;
   std::optional<TunedPlan> tuned;
+  /// Where the versions whose memory decays set the limit: about the largest batch under the others.
+  std::optional<int64_t> maxBatchWithoutDecay;
 
   std::vector<Growth> growth;
   std::optional<SizeLimit> sizeLimit;  ///< Where not even the least batch fits.

@@ -15,7 +15,7 @@ std::optional<RangeNeeds> RangeJudge::judge(const Domain& part, int64_t capacity
   if (needs.live.witnessBytes + unseen > std::min(capacity, limits::kBytes)) return needs;
   ShapeSamples samples(part, needs.live.witness, sizer_);
   needs.reserved = searchReserved(runtime_, samples, capacity == kInfinity ? capacity : capacity - unseen,
-                                  std::min(effort, mostEffort_), hint);
+                                  effort == Effort::Full ? fullEffort_ : effort, hint);
   needs.reserved.bytes = std::max(needs.reserved.bytes, needs.live.witnessBytes) + unseen;
   needs.fits = !needs.reserved.fails;
   return needs;

@@ -15,8 +15,8 @@ struct RangeNeeds {
 /// Judges parts of a domain against a capacity: the budget less the overhead.
 class RangeJudge {
  public:
-  RangeJudge(const Runtime& runtime, const Domain& domain, Effort mostEffort = Effort::Full)
-      : mostEffort_(mostEffort),
+  RangeJudge(const Runtime& runtime, const Domain& domain, Effort fullEffort = Effort::Full)
+      : fullEffort_(fullEffort),
         runtime_(runtime),
         sizer_(runtime.program()),
         prover_(runtime.program(), sizer_, domain) {}
@@ -37,7 +37,7 @@ class RangeJudge {
   PeakProver& prover() { return prover_; }
 
  private:
-  Effort mostEffort_;  ///< For reserved memory.
+  Effort fullEffort_;  ///< What Effort::Full stands for in the search for reserved memory.
   const Runtime& runtime_;
   ProgramSizer sizer_;
   PeakProver prover_;

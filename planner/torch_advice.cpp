@@ -103,7 +103,7 @@ TorchAdvice adviseOnTorch(const Graph& graph, const Domain& asked, const PlanReq
   if (job.keptBatches > 0 && request.budget.bytes) advice.diesAtBatch = findFatalBatch(graph, request, plan);
   PlanRequest changed = request;
   changed.wantsAdvice = changed.wantsCertificate = false;
-  changed.isRough = true;
+  changed.effort = Effort::Quick;
   changed.batch = asked.find(AxisRole::Batch) ? std::optional(plan.batch) : std::nullopt;
   for (JobChange& change : changesThatApply(graph, job, plan, request.runtime.precision.has_value())) {
     changed.runtime.torch = std::make_shared<TorchJob>(std::move(change.job));

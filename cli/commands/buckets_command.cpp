@@ -19,6 +19,7 @@ class BucketsCommand final : public Command {
   std::vector<Flag> flags() override {
     std::vector<Flag> flags;
     plan_.declare(flags);
+    plan_.declareEffort(flags);
     buckets_.declare(flags);
     emit_.declare(flags);
     html_.declare(flags);

@@ -19,6 +19,7 @@ class PlanCommand final : public Command {
   std::vector<Flag> flags() override {
     std::vector<Flag> flags;
     plan_.declare(flags);
+    plan_.declareEffort(flags);
     flags.push_back({"--certificate", "FILE", "Write the proof of the live peak as SMT-LIB", &certificate_});
     emit_.declare(flags);
     html_.declare(flags);

@@ -23,6 +23,7 @@ class ValidateCommand final : public Command {
   std::vector<Flag> flags() override {
     std::vector<Flag> flags;
     plan_.declare(flags);
+    plan_.declareEffort(flags);
     buckets_.declare(flags);
     flags.insert(
         flags.end(),

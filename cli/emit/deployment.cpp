@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "cli/report/leak_notes.h"
 #include "core/error.h"
 
 namespace memplan {
@@ -21,6 +22,7 @@ Deployment startDeployment(const PlanFlags& flags, const PlanRequest& request, c
 }
 
 void takeMemory(Deployment& deployment, const Budget& budget, const ReservedResult& reserved) {
+  if (reserved.leak) Console::warn(leakWarning(reserved));
   const Runtime& runtime = *deployment.runtime;
   const int64_t allowance = std::min(runtime.overhead().workspaceBytes, budget.overheadFor(runtime).bytes);
   const int64_t unused = budget.bytes ? budget.capacityFor(runtime) - reserved.bytes : 0;

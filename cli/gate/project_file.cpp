@@ -150,6 +150,7 @@ class ProjectReader {
     model.flags.model.declare(flags);
     model.flags.sizes.declare(flags);
     model.flags.runtime.declare(flags);
+    model.flags.declareEffort(flags);
     readTable(&node, "[[model]]", flags);
     model.givenPath = model.flags.model.path;
     if (model.givenPath.empty()) fail(node, "this [[model]] has no path");

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cli/report/bucket_report.h"
+#include "cli/report/leak_notes.h"
 #include "cli/report/model_report.h"
 
 namespace memplan {
@@ -135,7 +136,9 @@ void BucketReport::write(JsonWriter& json) const {
       json.object([&] { json.field("sample", skipped.sample).field("reason", skipped.reason); });
   });
   writeModelFacts(json, bucketed.model);
-  json.field("notes", notes());
+  std::vector<std::string> allNotes = leakNotes(bucketed.plan);
+  llvm::append_range(allNotes, notes());
+  json.field("notes", allNotes);
 }
 
 }  // namespace memplan

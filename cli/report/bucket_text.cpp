@@ -2,6 +2,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "cli/report/bucket_report.h"
+#include "cli/report/leak_notes.h"
 #include "cli/report/model_report.h"
 #include "cli/report/text_layout.h"
 #include "core/byte_size.h"
@@ -186,6 +187,7 @@ std::string BucketReport::text(bool colour) const {
   const BucketPlan& plan = bucketed.plan;
   std::string text = bucketHeadline(*this, colour) + "\n";
   for (const std::string& problem : problems()) text += problem + "\n";
+  for (const std::string& line : leakNotes(plan)) text += line + "\n";
   if (bucketed.sizes && !bucketed.sizes->skipped.empty())
     text += fmt::format("Left out, with no usable size: {}; --json names all.\n",
                         counted(bucketed.sizes->skipped.size(), "image"));

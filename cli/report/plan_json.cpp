@@ -83,6 +83,8 @@ void writeFigures(JsonWriter& json, const Plan& plan) {
   plan.tuned ? json.object("tuned", [&] { writeTuned(json, *plan.tuned); }) : json.field("tuned", nullptr);
   plan.failure ? json.object("failure", [&] { writeOrder(json, plan, *plan.failure); })
                : json.field("failure", nullptr);
+  plan.reserved.leak ? json.object("leak", [&] { writeOrder(json, plan, *plan.reserved.leak); })
+                     : json.field("leak", nullptr);
   const auto writeSizeLimit = [&] {
     json.object("dims", [&] {
       for (const size_t i : plan.sizeLimit->dimensions)
@@ -111,8 +113,8 @@ void writePlan(JsonWriter& json, const std::string& path, const Model& model, co
   if (plan.runtime) {
     writeFigures(json, plan);
   } else {
-    for (const char* key :
-         {"weights_bytes", "live", "reserved", "overhead", "total_bytes", "tuned", "failure", "would_fit", "runtime"}) {
+    for (const char* key : {"weights_bytes", "live", "reserved", "overhead", "total_bytes", "tuned", "failure", "leak",
+                            "would_fit", "runtime"}) {
       json.field(key, nullptr);
     }
   }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "cli/report/leak_notes.h"
 #include "cli/report/model_report.h"
 #include "cli/report/plan_report.h"
 #include "cli/report/text_layout.h"
@@ -207,25 +208,22 @@ std::string adviceSection(const Plan& plan, const TorchAdvice& advice) {
          formatTable(rows, "rlll", "          ");
 }
 
-}  // namespace
-
-std::vector<std::string> planNotes(const Model& model, const Plan& plan) {
+std::vector<std::string> lesserNotes(const Model& model, const Plan& plan) {
   std::vector<std::string> notes = plan.runtime ? plan.runtime->caveats() : std::vector<std::string>();
   if (!llvm::all_of(model.graph.tensors, [](const Tensor& tensor) { return tensor.hasExactShape(); })) {
     notes.emplace_back("Sizes that the data decides count at their bounds, so real runs may need less.");
   }
-  if (plan.verdict == Verdict::Fits && plan.budgetBytes && plan.runtime->decays() &&
-      plan.totalBytes() > *plan.budgetBytes - *plan.budgetBytes / 8) {
-    notes.emplace_back(
-        "Under versions 1.23 to 1.28, memory patterns can fill the device, and a rare order that was not tried may "
-        "then fail; the tuned settings rule that out.");
-  }
-  if (plan.failure && plan.runtime->decays() &&
-      plan.runtime->describeVariant(plan.failure->variant).starts_with("versions 1.23"))
-    notes.emplace_back("Versions 1.23 to 1.28 set this limit. If yours is another, --runtime-version may allow more.");
   if (plan.budgetBytes && plan.device.empty() && plan.runtime && plan.runtime->usesGpu()) {
     if (std::string note = describeNominalSize(*plan.budgetBytes); !note.empty()) notes.push_back(std::move(note));
   }
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> planNotes(const Model& model, const Plan& plan) {
+  std::vector<std::string> notes = leakNotes(plan);
+  llvm::append_range(notes, lesserNotes(model, plan));
   return notes;
 }
 
@@ -238,6 +236,7 @@ std::string describePlan(const std::string& path, const Model& model, const Plan
         "\n";
   }
   if (model.resized) text += "The file fixes other sizes: the model must be exported again to run at these.\n";
+  for (const std::string& line : leakNotes(plan)) text += line + "\n";
   for (const std::string& line : plan.runtime ? remedies(plan) : std::vector<std::string>()) text += line + "\n";
   if (advice.diesAtBatch)
     text += fmt::format(
@@ -250,7 +249,7 @@ std::string describePlan(const std::string& path, const Model& model, const Plan
   std::string runtime = plan.runtime->description();
   for (const auto& [key, value] : plan.runtime->settings()) runtime += fmt::format(", {}={}", key, value);
   return text + labelled("Runtime", {runtime}) + budgetTable(plan) + peakSection(plan) + growthSection(plan) +
-         failureSection(plan) + adviceSection(plan, advice) + labelled("Notes", planNotes(model, plan));
+         failureSection(plan) + adviceSection(plan, advice) + labelled("Notes", lesserNotes(model, plan));
 }
 
 }  // namespace memplan

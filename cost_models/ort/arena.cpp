@@ -63,9 +63,23 @@ std::vector<int64_t> Arena::regionSizes() const {
   return sizes;
 }
 
+int64_t Arena::mostAvailable(Tag tag) const {
+  int64_t most = roomBytes();
+  for (const FreeChunk& chunk : free_)
+    if (chunk.tag == tag || chunk.tag == kUntagged) most = std::max(most, chunk.bytes);
+  return most;
+}
+
+std::vector<int64_t> Arena::freeSizes(Tag tag) const {
+  std::vector<int64_t> sizes;
+  for (const FreeChunk& chunk : free_)
+    if (chunk.tag == tag) sizes.push_back(chunk.bytes);
+  std::ranges::sort(sizes, std::greater());
+  return sizes;
+}
+
 bool Arena::extend(int64_t bytes) {
-  // Reserved blocks can pass the limit. The runtime's unsigned subtraction then wraps, and the limit is gone.
-  const int64_t room = arenaBytes_ > config_.limit ? kInfinity : (config_.limit - arenaBytes_) & ~int64_t{255};
+  const int64_t room = roomUnderLimit();
   if (bytes > room) return false;
   int64_t regionBytes = chooseRegionBytes(bytes, room);
   while (!driverHas(regionBytes)) {

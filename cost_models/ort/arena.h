@@ -66,6 +66,12 @@ class Arena {
   /// The least size of the next region under ExtendStrategy::NextPowerOfTwo.
   int64_t nextRegionBytes() const { return nextRegionBytes_; }
   int64_t largestFreeBytes() const { return free_.empty() ? 0 : std::ranges::max(free_, {}, &FreeChunk::bytes).bytes; }
+  /// About the largest request with this tag that would be served now.
+  int64_t mostAvailable(Tag tag) const;
+  /// How much more the limit and the driver allow.
+  int64_t roomBytes() const { return std::min(roomUnderLimit(), capacity_ - heldBytes()); }
+  /// Of the chunks with this very tag, the largest first.
+  std::vector<int64_t> freeSizes(Tag tag) const;
   /// Oldest first.
   std::vector<int64_t> regionSizes() const;
 
@@ -74,6 +80,10 @@ class Arena {
     Tag tag = kUntagged;
   };
 
+  /// Reserved blocks can pass the limit. The runtime's unsigned subtraction then wraps, and the limit is gone.
+  int64_t roomUnderLimit() const {
+    return arenaBytes_ > config_.limit ? kInfinity : (config_.limit - arenaBytes_) & ~int64_t{255};
+  }
   bool extend(int64_t bytes);
   int64_t chooseRegionBytes(int64_t bytes, int64_t room);
   bool driverHas(int64_t bytes) const { return bytes <= capacity_ - heldBytes(); }

@@ -23,7 +23,8 @@ class ArenaMemory {
  public:
   ArenaMemory(Arena& arena, RunOutcome& outcome) : arena_(arena), outcome_(outcome) {}
 
-  [[gnu::always_inline]] Arena::Chunk take(int64_t bytes, Arena::Tag tag, uint32_t step) {
+  [[gnu::always_inline]] Arena::Chunk take(int64_t bytes, Arena::Tag tag, uint32_t step, bool isBlock = false) {
+    if (bytes > smallBytes_ && !isBlock) noteStrain(bytes, tag);
     const int64_t before = arena_.heldBytes();
     const Arena::Chunk chunk = arena_.allocate(bytes, tag);
     if (const int64_t growth = arena_.heldBytes() - before; growth > largestGrowth_) {
@@ -36,8 +37,15 @@ class ArenaMemory {
   [[gnu::always_inline]] void give(Arena::Chunk chunk, Arena::Tag tag) { arena_.free(chunk, tag); }
 
  private:
+  void noteStrain(int64_t bytes, Arena::Tag tag) {
+    const auto available = static_cast<double>(std::max<int64_t>(arena_.mostAvailable(tag), 1));
+    outcome_.strain = std::max(outcome_.strain, static_cast<double>(bytes) / available);
+    smallBytes_ = std::max(smallBytes_, bytes / 4);
+  }
+
   Arena& arena_;
   RunOutcome& outcome_;
+  int64_t smallBytes_ = 0;  ///< Requests far below the run's largest are seldom the ones that fail.
   int64_t largestGrowth_ = 0;
 };
 
@@ -47,7 +55,7 @@ class UnpooledMemory {
   UnpooledMemory(int64_t heldBytes, int64_t capacity, RunOutcome& outcome)
       : heldBytes_(heldBytes), capacity_(capacity), outcome_(outcome) {}
 
-  Arena::Chunk take(int64_t bytes, Arena::Tag /*tag*/, uint32_t step) {
+  Arena::Chunk take(int64_t bytes, Arena::Tag /*tag*/, uint32_t step, bool /*isBlock*/ = false) {
     if (bytes > capacity_ - heldBytes_) return {};
     heldBytes_ += bytes;
     if (heldBytes_ > outcome_.peakReservedBytes) {
@@ -89,6 +97,14 @@ class OrtProcess final : public Process {
     std::vector<int64_t> blocks = arena_.regionSizes();
     blocks.insert(blocks.begin(), model_.weightsOutside.begin(), model_.weightsOutside.end());
     return blocks;
+  }
+
+  std::vector<int64_t> condition() const override {
+    if (!model_.settings.usesArena) return {};
+    std::vector<int64_t> sizes = arena_.freeSizes(Arena::kUntagged);
+    const std::vector<int64_t> forBlocks = arena_.freeSizes(kBlockTag);
+    sizes.insert(sizes.end(), {arena_.nextRegionBytes(), arena_.roomBytes(), forBlocks.empty() ? 0 : forBlocks[0]});
+    return sizes;
   }
 
  private:
@@ -153,7 +169,7 @@ class OrtProcess final : public Process {
       } else if (instruction.action == Action::TakePatternBlock) {
         // Where the block cannot be had, the run carries on without it.
         if (pattern != nullptr && *pattern->blockBytes > 0)
-          block = memory.take(*pattern->blockBytes, blockTag_, instruction.step);
+          block = memory.take(*pattern->blockBytes, blockTag_, instruction.step, /*isBlock=*/true);
       } else {
         directBytes += instruction.action == Action::AllocateDirect ? bytes : -bytes;
         served = arena_.growDirectTo(directBytes);

@@ -159,7 +159,20 @@ class OrtRuntime final : public Runtime {
     return usesPatterns() ? std::optional(model_->patternKey(point)) : std::nullopt;
   }
 
-  bool decays() const override { return usesPatterns() && keepsBlockTag(0); }
+  int64_t layoutBytes(const SizedRun& run) const override {
+    return usesPatterns() ? model_->script.patternBlockBytes(model_->script.record(run.bufferBytes)) : 0;
+  }
+
+  bool decays(size_t variant) const override {
+    return usesPatterns() && session_.settings.usesArena && keepsBlockTag(variant);
+  }
+
+  std::unique_ptr<Runtime> withoutDecay() const override {
+    if (!decaysInSomeVersions()) return nullptr;
+    auto other = std::make_unique<OrtRuntime>(*this);
+    other->skipsDecay_ = true;
+    return other;
+  }
 
   bool wantsRegion() const override { return isTuned_ && session_.settings.usesArena; }
 
@@ -171,7 +184,7 @@ class OrtRuntime final : public Runtime {
   bool isCuda() const { return session_.settings.cuda; }
   bool usesPatterns() const { return static_cast<bool>(session_.patternKey); }
 
-  size_t versionCount() const { return isCuda() && usesPatterns() && !model_->minorVersion ? 2 : 1; }
+  size_t versionCount() const { return isCuda() && usesPatterns() && !model_->minorVersion && !skipsDecay_ ? 2 : 1; }
   size_t orderOf(size_t variant) const { return variant / versionCount(); }
   bool keepsBlockTag(size_t variant) const {
     if (versionCount() > 1) return variant % 2 == 0;
@@ -206,6 +219,7 @@ class OrtRuntime final : public Runtime {
   std::shared_ptr<const LoadedModel> model_;
   SessionModel session_;
   bool isTuned_;
+  bool skipsDecay_ = false;
   std::vector<WeightOrder> orders_;  ///< Empty where the weights bypass the arena.
 };
 

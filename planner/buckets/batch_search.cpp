@@ -27,10 +27,11 @@ std::vector<int64_t> batchesOf(const std::vector<BatchedBucket>& buckets) {
 
 }  // namespace
 
-BatchSearch::BatchSearch(const Runtime& runtime, const BucketSpace& space, int64_t capacity)
+BatchSearch::BatchSearch(const Runtime& runtime, const BucketSpace& space, int64_t capacity, Effort effort)
     : runtime_(runtime),
       space_(space),
       capacity_(capacity),
+      effort_(effort),
       sizer_(runtime.program()),
       prover_(runtime.program(), sizer_, space.domain()),
       runs_(space, sizer_) {}
@@ -103,13 +104,13 @@ ProcessSetup BatchSearch::wholeCapacity(const std::vector<BatchedBucket>& bucket
   return {.capacity = std::min(capacity_, outside + region), .regionBytes = region};
 }
 
-ReservedResult BatchSearch::shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>& buckets) {
+BucketBatches BatchSearch::shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>& buckets) {
   constexpr int64_t kLevels = 64;
   constexpr size_t kQuickOrders = 5, kFullOrders = 30;
   const AllocationProgram& program = runtime_.program();
   const size_t runsInOrder = 8 + 3 * buckets.size();
   const size_t quickRuns = std::max(affordableRuns(program, Effort::Full) / 8, kQuickOrders * runsInOrder);
-  const size_t fullRuns = std::max(affordableRuns(program, Effort::Full), kFullOrders * runsInOrder);
+  const size_t fullRuns = std::max(affordableRuns(program, effort_), kFullOrders * runsInOrder);
 
   // Every bucket gets the same share of the memory, so that one number is left to search.
   const std::vector<BatchedBucket> most = buckets;
@@ -118,11 +119,13 @@ ReservedResult BatchSearch::shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>
     mostLive = std::max(mostLive, runs_.heavy(bucket, bucket.batch).peakLiveBytes);
   const int64_t weights = program.weightBytes();
   std::map<std::pair<std::vector<int64_t>, size_t>, ReservedResult> known;
+  const RunOrder* lastFailure = nullptr;
   const auto search = [&](int64_t level, size_t mostRuns) {
     const int64_t bytes = mostLive - (mostLive - weights) / kLevels * (kLevels - level);
     for (size_t b = 0; b < most.size(); ++b) buckets[b] = limitedTo(most[b], level == 0 ? 0 : bytes);
     const auto [entry, isNew] = known.try_emplace({batchesOf(buckets), mostRuns});
-    if (isNew) entry->second = searchBucketOrders(runtime_, runs_, buckets, capacity_, mostRuns);
+    if (isNew) entry->second = searchBucketOrders(runtime_, runs_, buckets, capacity_, mostRuns, lastFailure);
+    if (entry->second.fails) lastFailure = &entry->second.order;
     return entry->second;
   };
   int64_t level = lastPassing(0, kLevels, [&](int64_t tried) { return !search(tried, quickRuns).fails; });
@@ -131,7 +134,8 @@ ReservedResult BatchSearch::shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>
   for (bool failed = level < kLevels;; failed = true) {
     if (failed) level = std::max<int64_t>(level - 1 - level / 8, 0);
     ReservedResult result = search(level, fullRuns);
-    if (!result.fails || level == 0) return result;
+    if (!result.fails || level == 0)
+      return {.reserved = std::move(result), .limitIsLeak = lastFailure != nullptr && lastFailure->isLeak(runtime_)};
   }
 }
 
@@ -215,7 +219,8 @@ BucketBatches BatchSearch::largest(const std::vector<Extent>& sides, int64_t mos
   std::vector<BatchedBucket> buckets;
   buckets.reserve(sides.size());
   for (const Extent bucket : sides) buckets.push_back(provedWithin(bucket, mostBatch, capacity_));
-  BucketBatches result{.reserved = runtime_.hasHistory() ? shrinkUntilSafeInAnyOrder(buckets) : shrinkEach(buckets)};
+  BucketBatches result =
+      runtime_.hasHistory() ? shrinkUntilSafeInAnyOrder(buckets) : BucketBatches{.reserved = shrinkEach(buckets)};
   for (const BatchedBucket& bucket : buckets) {
     const PeakProof& proof = result.live.emplace_back(*prover_.prove(space_.part(bucket.sides, bucket.batch)));
     result.confirmedLemmas += prover_.confirm(proof);

@@ -10,7 +10,8 @@ struct BucketBatches {
   std::vector<int64_t> batches;  ///< All 0 where not even the least batches fit together.
   std::vector<PeakProof> live;   ///< For each bucket, over all its batches.
   size_t confirmedLemmas = 0;
-  ReservedResult reserved;  ///< Its order has the region to pre-size, or the runs that fail.
+  ReservedResult reserved;   ///< Its order has the region to pre-size, or the runs that fail.
+  bool limitIsLeak = false;  ///< Larger batches failed only as memory decayed.
 
   bool fits() const { return !reserved.fails; }
 };
@@ -18,7 +19,7 @@ struct BucketBatches {
 /// Finds batches for buckets under one runtime and capacity.
 class BatchSearch {
  public:
-  BatchSearch(const Runtime& runtime, const BucketSpace& space, int64_t capacity);
+  BatchSearch(const Runtime& runtime, const BucketSpace& space, int64_t capacity, Effort effort);
 
   /// At the least batch, in a process that runs nothing else.
   bool fitsAlone(Extent bucket);
@@ -32,7 +33,7 @@ class BatchSearch {
   /// A process with the whole capacity; in one region, if the runtime wants that.
   ProcessSetup wholeCapacity(const std::vector<BatchedBucket>& buckets);
 
-  ReservedResult shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>& buckets);
+  BucketBatches shrinkUntilSafeInAnyOrder(std::vector<BatchedBucket>& buckets);
   ReservedResult shrinkEach(std::vector<BatchedBucket>& buckets);
   void shrinkUntilEachBatchHolds(BatchedBucket& bucket, const ProcessSetup& setup, size_t mostRuns,
                                  ReservedResult& result);
@@ -41,6 +42,7 @@ class BatchSearch {
   const Runtime& runtime_;
   const BucketSpace& space_;
   int64_t capacity_;
+  Effort effort_;
   ProgramSizer sizer_;
   PeakProver prover_;
   BucketRuns runs_;

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <cmath>
+#include "planner/reserved/history_search.h"
 
 namespace memplan {
 namespace {
@@ -79,35 +79,7 @@ class BucketOrderMaker {
   BucketOrder order_;
 };
 
-}  // namespace
-
-const SizedRun& BucketRuns::sized(const BatchedBucket& bucket, int64_t batch, const Point& like) {
-  const int64_t accepted = space_.batches().atOrBelow(batch).value_or(space_.batches().hull().lo);
-  const Point point = space_.shape(bucket.sides, accepted, &like).value_or(bucket.heaviest);
-  auto known = runs_.find(point);
-  if (known == runs_.end()) known = runs_.emplace(point, sizer_.at(point)).first;
-  return known->second;
-}
-
-const SizedRun& BucketRuns::heavy(const BatchedBucket& bucket, int64_t batch) {
-  return sized(bucket, batch, bucket.heaviest);
-}
-
-const SizedRun& BucketRuns::drawn(const BatchedBucket& bucket, int64_t batch, double share) {
-  Point like;
-  for (const Dimension& dimension : space_.domain().dimensions) {
-    const Interval range = dimension.values.hull();
-    like.push_back(range.hi - std::llround(static_cast<double>(range.hi - range.lo) * share * fraction()));
-  }
-  return sized(bucket, batch, like);
-}
-
-void BucketRuns::trim() {
-  constexpr size_t kMostSizes = 2'000'000;
-  if (!runs_.empty() && runs_.size() * (runs_.begin()->second.bufferBytes.size() + 32) > kMostSizes) runs_.clear();
-}
-
-ReservedResult searchBucketOrders(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
+ReservedResult replayBucketOrders(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
                                   int64_t capacity, size_t mostRuns) {
   ReservedResult result;
   BucketOrderMaker orders(runtime, runs, buckets);
@@ -115,17 +87,21 @@ ReservedResult searchBucketOrders(const Runtime& runtime, BucketRuns& runs, cons
     runs.trim();
     RunOrder tried{.variant = result.ordersTried % runtime.variantCount()};
     const auto process = runtime.start({.capacity = capacity, .variant = tried.variant});
-    for (const SizedRun* run : orders.make(result.ordersTried)) {
-      ++result.runsTried;
-      tried.shapes.push_back(run->point);
-      const RunOutcome& outcome = tried.outcomes.emplace_back(process->run(*run));
-      if (!outcome.oom && outcome.peakReservedBytes <= result.bytes) continue;
-      result.bytes = std::max(result.bytes, outcome.peakReservedBytes);
-      result.order = tried;
-      result.fails = outcome.oom;
-      if (result.fails) break;
-    }
+    for (const SizedRun* run : orders.make(result.ordersTried))
+      if (!result.tryRun(*process, *run, tried)) break;
   }
+  return result;
+}
+
+}  // namespace
+
+ReservedResult searchBucketOrders(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
+                                  int64_t capacity, size_t mostRuns, const RunOrder* hint) {
+  runs.use(buckets);
+  const bool isLeastBatch = llvm::all_of(buckets, [](const BatchedBucket& bucket) { return bucket.batch == 1; });
+  ReservedResult result = searchHistory(runtime, runs, {capacity, mostRuns, isLeastBatch, hint}, [&](size_t plainRuns) {
+    return replayBucketOrders(runtime, runs, buckets, capacity, plainRuns);
+  });
   sweepVariants(runtime, runs.sizer(), capacity, result);
   return result;
 }

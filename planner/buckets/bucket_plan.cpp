@@ -23,7 +23,7 @@ class BucketPlanner {
         asked_(asked, request_.axes),
         space_(plan.validity.accepted, request_.axes),
         capacity_(request_.plan.budget.capacityFor(*plan.configured.runtime)),
-        search_(*plan.configured.runtime, space_, capacity_),
+        search_(*plan.configured.runtime, space_, capacity_, request_.plan.effort),
         isRange_(request_.sizes.empty()),
         sizes_(isRange_ ? sizesOfRange(asked_, space_) : std::move(request_.sizes)) {
     if (request_.objective == BucketObjective::Compute) work_.emplace(estimateWork(graph));
@@ -154,7 +154,7 @@ class BucketPlanner {
         runtime.wantsRegion() || request_.plan.runtime.tuned ? nullptr : runtime.tuned();
     if (!tuned) return choose(search_, plan_.configured);
     plan_.tuned = {.runtime = tuned};
-    BatchSearch tunedSearch(*tuned, space_, request_.plan.budget.capacityFor(*tuned));
+    BatchSearch tunedSearch(*tuned, space_, request_.plan.budget.capacityFor(*tuned), request_.plan.effort);
     std::future<void> second = std::async(std::launch::async, [&] { choose(tunedSearch, *plan_.tuned); });
     choose(search_, plan_.configured);
     second.get();

@@ -23,6 +23,10 @@ class BucketSpace {
   const IntSet& batches() const { return batch_ ? domain().dimensions[*batch_].values : one_; }
   bool othersVary() const;
 
+  bool contains(const Point& shape) const { return shapes_.contains(shape); }
+  Extent sidesOf(const Point& shape) const { return {shape[axes_.height], axes_.width ? shape[*axes_.width] : 1}; }
+  int64_t batchOf(const Point& shape) const { return batch_ ? shape[*batch_] : 1; }
+
   /// The least sides that hold `size`. Empty where it is beyond the ranges.
   std::optional<Extent> padded(Extent size) const;
   /// Whether the constraints leave some shape with these sides, at the least batch.

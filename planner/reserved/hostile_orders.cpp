@@ -3,7 +3,7 @@
 #include <future>
 #include <stop_token>
 
-#include "planner/reserved/reserved_search.h"
+#include "planner/reserved/history_search.h"
 
 namespace memplan {
 namespace {
@@ -14,13 +14,8 @@ using Runs = std::vector<const SizedRun*>;
 /// held beside a run that cannot use it. So each order is a history, followed by a finale of heavy shapes.
 class OrderSearch {
  public:
-  OrderSearch(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort, const RunOrder* hint)
-      : effort_(effort),
-        hint_(effort == Effort::Full ? hint : nullptr),
-        runtime_(runtime),
-        samples_(samples),
-        capacity_(capacity),
-        mostRuns_(affordableRuns(runtime.program(), effort)) {}
+  OrderSearch(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, size_t mostRuns, const RunOrder* hint)
+      : hint_(hint), runtime_(runtime), samples_(samples), capacity_(capacity), mostRuns_(mostRuns) {}
 
   /// Two searches of one domain differ in their samples and in `firstVariant`.
   ReservedResult run(size_t firstVariant, const std::stop_token& stop) {
@@ -45,11 +40,6 @@ class OrderSearch {
       // Long lives get a third of the runs, once the short orders have had their first turn.
       if (index >= 6 && 3 * longRuns_ < result_.runsTried && goesOn(mostRuns_)) liveLong();
     }
-    // A process that fills the device survives by luck, so it gets a longer look.
-    const bool fillsDevice = result_.bytes > capacity_ - capacity_ / 8;
-    while (effort_ == Effort::Full && fillsDevice && runtime_.layoutKey(samples_.worst().point) &&
-           goesOn(2 * mostRuns_))
-      liveLong();
     return std::move(result_);
   }
 
@@ -127,7 +117,7 @@ class OrderSearch {
     const size_t most = std::clamp<size_t>(mostRuns_ / 10, 16, 200);
     const size_t length = most / 4 + static_cast<size_t>(samples_.fraction() * static_cast<double>(most) * 0.75);
     // Without decay, it is the collisions of a shuffle that wear a process out.
-    const size_t kind = runtime_.decays() || index % 3 == 2 ? index % 5 : 4;
+    const size_t kind = runtime_.decays(0) || index % 3 == 2 ? index % 5 : 4;
     if (kind == 0 || kind == 3) return eachTwice(samples_.ladder(length / 2, /*growsBatch=*/index % 20 == 18));
     const Runs pool =
         kind == 4 ? drawn(length / 3) : samples_.ladder(length / (kind == 1 ? 10 : 3) + 2, /*growsBatch=*/false);
@@ -173,30 +163,18 @@ class OrderSearch {
     RunOrder tried{.variant = variant};
     ++result_.ordersTried;
     for (const SizedRun* run : order) {
-      if (!step(*process, *run, tried)) return;
+      if (!result_.tryRun(*process, *run, tried)) return;
       if (!probes || tried.shapes.size() % 4 != 0) continue;
       const auto copy = process->clone();
       const size_t length = tried.shapes.size();
       for (const SizedRun* probe : length % 16 == 0 ? Runs{&samples_.worst()} : collidingPair(0.4))
-        if (!step(*copy, *probe, tried)) return;
+        if (!result_.tryRun(*copy, *probe, tried)) return;
       tried.shapes.resize(length);
       tried.outcomes.resize(length);
     }
+    samples_.trim();
   }
 
-  /// False where the run fails.
-  bool step(Process& process, const SizedRun& run, RunOrder& tried) {
-    ++result_.runsTried;
-    tried.shapes.push_back(run.point);
-    const RunOutcome& outcome = tried.outcomes.emplace_back(process.run(run));
-    if (!outcome.oom && outcome.peakReservedBytes <= result_.bytes && !result_.order.shapes.empty()) return true;
-    result_.bytes = std::max(result_.bytes, outcome.peakReservedBytes);
-    result_.order = tried;
-    result_.fails = outcome.oom;
-    return !outcome.oom;
-  }
-
-  Effort effort_;
   const RunOrder* hint_;
   const Runtime& runtime_;
   ShapeSamples& samples_;
@@ -211,18 +189,23 @@ class OrderSearch {
 
 ReservedResult searchOrders(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort,
                             const RunOrder* hint) {
+  const size_t runs = affordableRuns(runtime.program(), effort);
   if (effort == Effort::Quick || samples.all(1))
-    return OrderSearch(runtime, samples, capacity, effort, hint).run(0, {});
+    return OrderSearch(runtime, samples, capacity, runs, nullptr).run(0, {});
+  const auto search = [&](ShapeSamples& own, size_t firstVariant, const std::stop_token& stop) {
+    return searchHistory(runtime, own, {capacity, runs, samples.isUnbatched(), hint, stop}, [&](size_t mostRuns) {
+      return OrderSearch(runtime, own, capacity, mostRuns, hint).run(firstVariant, stop);
+    });
+  };
   ShapeSamples otherSamples = samples.reseeded();
   std::stop_source stop;
-  auto other = std::async(std::launch::async, [&] {
-    return OrderSearch(runtime, otherSamples, capacity, effort, hint).run(1, stop.get_token());
-  });
-  ReservedResult result = OrderSearch(runtime, samples, capacity, effort, hint).run(0, {});
+  auto other = std::async(std::launch::async, [&] { return search(otherSamples, 1, stop.get_token()); });
+  ReservedResult result = search(samples, 0, {});
   // Only the first search may end the second, so that the answer never depends on which was quicker.
   if (result.fails) return stop.request_stop(), result;
   ReservedResult second = other.get();
   if (second.fails || second.bytes > result.bytes) std::swap(result, second);
+  if (!result.leak) result.leak = std::move(second.leak);
   result.ordersTried += second.ordersTried;
   result.runsTried += second.runsTried;
   sweepVariants(runtime, samples.sizer(), capacity, result);

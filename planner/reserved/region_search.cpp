@@ -24,14 +24,37 @@ int64_t growRegion(int64_t bytes, int64_t oneIn) {
   return roundUp(bytes + bytes / oneIn + 1, grain);
 }
 
+std::vector<const SizedRun*> regionShapes(const Runtime& runtime, ShapeSamples& samples, Effort effort,
+                                          bool& exhaustive) {
+  // All of them stay in memory, and a longer search has not been seen to find more.
+  const size_t count = affordableRuns(runtime.program(), std::min(effort, Effort::Full)) / 4;
+  auto runs = heavyShapes(samples, count, exhaustive);
+  for (size_t i = 0; i < count && !exhaustive; ++i) runs.push_back(&samples.lopsided());
+  return runs;
+}
+
 }  // namespace
 
 ReservedResult searchRegion(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort) {
   bool exhaustive = false;
-  const size_t count = affordableRuns(runtime.program(), effort) / 4;
-  auto runs = heavyShapes(samples, count, exhaustive);
-  for (size_t i = 0; i < count && !exhaustive; ++i) runs.push_back(&samples.lopsided());
+  auto runs = regionShapes(runtime, samples, effort, exhaustive);
   return findRegion(runtime, std::move(runs), exhaustive, capacity, &samples);
+}
+
+bool regionHolds(const Runtime& runtime, ShapeSamples& samples, int64_t outsideBytes, int64_t regionBytes) {
+  const auto process = runtime.start({.capacity = outsideBytes + regionBytes, .regionBytes = regionBytes});
+  bool exhaustive = false;
+  const auto runs = regionShapes(runtime, samples, Effort::Full, exhaustive);
+  const SizedRun* tightest = runs.front();
+  double mostStrain = 0;
+  // After those, it climbs from the shape that came closest to failing.
+  for (size_t i = 0; i < (exhaustive ? runs.size() : runs.size() * 3 / 2); ++i) {
+    const SizedRun* run = i < runs.size() ? runs[i] : &samples.around(tightest->point, 0.25 * samples.fraction());
+    const RunOutcome outcome = process->run(*run);
+    if (outcome.oom) return false;
+    if (outcome.strain > mostStrain) mostStrain = outcome.strain, tightest = run;
+  }
+  return true;
 }
 
 ReservedResult findRegion(const Runtime& runtime, std::vector<const SizedRun*> runs, bool exhaustive, int64_t capacity,

@@ -10,25 +10,32 @@ ReservedResult searchShapes(const Runtime& runtime, ShapeSamples& samples, int64
   ReservedResult result;
   const size_t count = effort == Effort::Quick ? 1 : std::min(affordableRuns(runtime.program(), effort), kMostShapes);
   for (const SizedRun* run : heavyShapes(samples, count, result.exhaustive)) {
-    const RunOutcome outcome = runtime.start({.capacity = capacity})->run(*run);
-    result.runsTried = ++result.ordersTried;
-    if (!outcome.oom && outcome.peakReservedBytes <= result.bytes && result.runsTried > 1) continue;
-    result.bytes = std::max(result.bytes, outcome.peakReservedBytes);
-    result.order = {.shapes = {run->point}, .outcomes = {outcome}};
-    result.fails = outcome.oom;
-    if (result.fails) break;
+    RunOrder tried;
+    ++result.ordersTried;
+    if (!result.tryRun(*runtime.start({.capacity = capacity}), *run, tried)) break;
   }
   return result;
 }
 
 }  // namespace
 
+bool ReservedResult::tryRun(Process& process, const SizedRun& run, RunOrder& tried) {
+  ++runsTried;
+  tried.shapes.push_back(run.point);
+  const RunOutcome& outcome = tried.outcomes.emplace_back(process.run(run));
+  if (!outcome.oom && outcome.peakReservedBytes <= bytes && !order.shapes.empty()) return true;
+  bytes = std::max(bytes, outcome.peakReservedBytes);
+  order = tried;
+  fails = outcome.oom;
+  return !outcome.oom;
+}
+
 size_t affordableRuns(const AllocationProgram& program, Effort effort) {
   constexpr size_t kReplayedEvents = 2'500'000;
   // A search of under 900 runs misses common failures, so a large model may take three times as long.
   const size_t usual = kReplayedEvents / (program.events.size() + 1);
   const size_t runs = std::clamp<size_t>(usual, std::clamp<size_t>(3 * usual, 48, 900), 6000);
-  return effort == Effort::Full ? runs : std::min<size_t>(runs / 4, 48);
+  return effort == Effort::Quick ? std::min<size_t>(runs / 4, 48) : runs * effort.percent / 100;
 }
 
 std::vector<const SizedRun*> heavyShapes(ShapeSamples& samples, size_t count, bool& exhaustive) {
@@ -59,14 +66,8 @@ void sweepVariants(const Runtime& runtime, const ProgramSizer& sizer, int64_t ca
     const auto process = runtime.start({capacity, variant});
     RunOrder tried{.variant = variant};
     ++result.ordersTried;
-    for (size_t i = 0; i < runs.size() && !result.fails; ++i, ++result.runsTried) {
-      tried.shapes.push_back(runs[i].point);
-      const RunOutcome& outcome = tried.outcomes.emplace_back(process->run(runs[i]));
-      if (!outcome.oom && outcome.peakReservedBytes <= result.bytes) continue;
-      result.bytes = std::max(result.bytes, outcome.peakReservedBytes);
-      result.order = tried;
-      result.fails = outcome.oom;
-    }
+    for (const SizedRun& run : runs)
+      if (!result.tryRun(*process, run, tried)) break;
   }
 }
 

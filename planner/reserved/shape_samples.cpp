@@ -12,21 +12,44 @@ int64_t between(int64_t from, int64_t to, double share) {
 }  // namespace
 
 ShapeSamples::ShapeSamples(const Domain& domain, const Point& worst, const ProgramSizer& sizer)
-    : shapes_(domain), box_(domain.box()), worst_(worst), batch_(domain.find(AxisRole::Batch)), sizer_(sizer) {}
+    : ShapeSource(sizer), shapes_(domain), box_(domain.box()), worst_(worst), batch_(domain.find(AxisRole::Batch)) {}
 
-const SizedRun* ShapeSamples::sized(const Point& point) {
-  auto known = runs_.find(point);
-  if (known == runs_.end()) known = runs_.emplace(point, sizer_.at(point)).first;
-  return &known->second;
+Point ShapeSamples::drawn(double share, bool anyBatch) {
+  // Under a constraint the heavy shapes lie along its edge, which the worst shape's corner would miss.
+  Point target = upperCorner(box_);
+  for (size_t i = 0; i < target.size(); ++i)
+    if (i != batch_ || anyBatch) target[i] = between(box_[i].hi, box_[i].lo, share * fraction());
+  return near(target);
 }
 
-const SizedRun* ShapeSamples::sizedNear(const Point& target) { return sized(shapes_.near(target).value_or(worst_)); }
+Point ShapeSamples::heavyShape() {
+  const double share = std::pow(fraction(), 3);
+  return drawn(share, chance(0.15));
+}
+
+Point ShapeSamples::anyShape() {
+  const double draw = fraction();
+  const double share = chance(0.5) ? draw * draw : std::min(1.5 * draw, 1.0);
+  return drawn(share, chance(0.4));
+}
+
+Point ShapeSamples::nudged(Point shape, double share) {
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (chance(i == batch_ ? 0.3 : 0.7)) {
+      // Rounding at random lets small sizes move too.
+      const double change = static_cast<double>(shape[i]) * share * (2 * fraction() - 1);
+      shape[i] += static_cast<int64_t>(std::floor(change + fraction()));
+    }
+    shape[i] = std::clamp(shape[i], box_[i].lo, box_[i].hi);
+  }
+  return near(shape);
+}
 
 std::optional<std::vector<const SizedRun*>> ShapeSamples::all(size_t most) {
   const auto points = shapes_.listAll(most);
   if (!points) return std::nullopt;
   std::vector<const SizedRun*> runs;
-  for (const Point& point : *points) runs.push_back(sized(point));
+  for (const Point& point : *points) runs.push_back(&sized(point));
   return runs;
 }
 
@@ -39,31 +62,23 @@ std::vector<const SizedRun*> ShapeSamples::ladder(size_t rungs, bool growsBatch)
       target[i] = between(box_[i].lo, worst_[i],
                           static_cast<double>(rung + (rungs == 1 ? 1 : 0)) / std::max<double>(rungs - 1, 1));
     }
-    const SizedRun* run = sizedNear(target);
+    const SizedRun* run = &sized(near(target));
     if (runs.empty() || runs.back() != run) runs.push_back(run);
   }
   return runs;
 }
 
-const SizedRun& ShapeSamples::draw(double share) {
-  constexpr double kFullBatches = 0.75;
-  // Under a constraint the heavy shapes lie along its edge, which the worst shape's corner would miss.
-  Point target = upperCorner(box_);
-  for (size_t i = 0; i < target.size(); ++i) {
-    if (i != batch_ || fraction() > kFullBatches) target[i] = between(box_[i].hi, box_[i].lo, share * fraction());
-  }
-  return *sizedNear(target);
-}
+const SizedRun& ShapeSamples::draw(double share) { return sized(drawn(share, chance(0.25))); }
 
 const SizedRun& ShapeSamples::lopsided() {
   Point target = upperCorner(box_);
-  size_t free = random_() % target.size();
-  if (free == batch_) free = random_() % target.size();
+  size_t free = below(target.size());
+  if (free == batch_) free = below(target.size());
   for (size_t i = 0; i < target.size(); ++i) {
     if (i == free) target[i] = between(box_[i].lo, box_[i].hi, fraction() * fraction());
     if (i != free && i != batch_) target[i] = between(box_[i].hi, box_[i].lo, 0.3 * fraction() * fraction());
   }
-  return *sizedNear(target);
+  return sized(near(target));
 }
 
 const SizedRun& ShapeSamples::around(Point point, double share) {
@@ -71,7 +86,7 @@ const SizedRun& ShapeSamples::around(Point point, double share) {
     if (i != batch_) point[i] += std::llround(static_cast<double>(point[i]) * share * (2 * fraction() - 0.7));
     point[i] = std::clamp(point[i], box_[i].lo, box_[i].hi);
   }
-  return *sizedNear(point);
+  return sized(near(point));
 }
 
 const SizedRun* ShapeSamples::collidingWith(const SizedRun& first, double share, const Runtime& runtime) {
@@ -92,7 +107,7 @@ const SizedRun* ShapeSamples::collidingWith(const SizedRun& first, double share,
       for (size_t i = 0; i < start.size(); ++i) {
         Point point = start;
         point[i] += step % 2 == 0 ? step / 2 : -(step + 1) / 2;
-        if ((i != batch_ || step == 0) && collides(point)) return sized(point);
+        if ((i != batch_ || step == 0) && collides(point)) return &sized(point);
       }
     }
   }

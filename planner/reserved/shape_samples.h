@@ -1,15 +1,13 @@
 #pragma once
 
-#include <map>
-
-#include "core/program.h"
 #include "cost_models/runtime.h"
+#include "planner/reserved/shape_source.h"
 #include "planner/shape_set.h"
 
 namespace memplan {
 
-/// The shapes that a search for reserved memory tries: seeded, so that every run tries the same ones.
-class ShapeSamples {
+/// Draws shapes from a range.
+class ShapeSamples final : public ShapeSource {
  public:
   /// `worst` has the most live bytes.
   ShapeSamples(const Domain& domain, const Point& worst, const ProgramSizer& sizer);
@@ -17,12 +15,19 @@ class ShapeSamples {
   /// The same shapes, drawn in another sequence. It may be used on another thread.
   ShapeSamples reseeded() const {
     ShapeSamples other = *this;
-    other.random_.seed(1);
+    other.reseed(1);
     return other;
   }
 
-  const ProgramSizer& sizer() const { return sizer_; }
-  const SizedRun& worst() { return *sized(worst_); }
+  bool contains(const Point& shape) const override { return shapes_.contains(shape); }
+  Point worstShape() override { return worst_; }
+  Point heavyShape() override;
+  Point anyShape() override;
+  Point nudged(Point shape, double share) override;
+
+  /// Whether no shape has more than one sample.
+  bool isUnbatched() const { return !batch_ || box_[*batch_].hi == 1; }
+  const SizedRun& worst() { return sized(worst_); }
   /// Every shape, if there are at most `most`.
   std::optional<std::vector<const SizedRun*>> all(size_t most);
   /// Shapes that grow evenly toward the worst, which is the last. The batch grows with them, or stays full.
@@ -38,20 +43,14 @@ class ShapeSamples {
   /// A shape about `share` smaller than `first` in each dimension, with the same key in the runtime's layout cache.
   const SizedRun* collidingWith(const SizedRun& first, double share, const Runtime& runtime);
 
-  /// Uniform from 0 to 1.
-  double fraction() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
-
  private:
-  const SizedRun* sized(const Point& point);
-  const SizedRun* sizedNear(const Point& target);
+  Point near(const Point& target) const { return shapes_.near(target).value_or(worst_); }
+  Point drawn(double share, bool anyBatch);
 
   ShapeSet shapes_;
   Box box_;
   Point worst_;
   std::optional<size_t> batch_;
-  const ProgramSizer& sizer_;
-  std::mt19937_64 random_{0};
-  std::map<Point, SizedRun> runs_;
 };
 
 }  // namespace memplan

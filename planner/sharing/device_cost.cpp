@@ -16,14 +16,10 @@ int64_t processBytesOf(const Plan& plan) {
   return overhead.bytes - overhead.hostBytes - overhead.marginBytes;
 }
 
-bool regionHolds(const Plan& plan, int64_t region) {
+bool holdsPlan(const Plan& plan, int64_t region) {
   const ProgramSizer sizer(plan.runtime->program());
   ShapeSamples samples(plan.domain, plan.live.witness, sizer);
-  const int64_t outside = plan.reserved.bytes - plan.reserved.order.regionBytes;
-  const auto process = plan.runtime->start({.capacity = outside + region, .regionBytes = region});
-  bool exhaustive = false;
-  const auto runs = heavyShapes(samples, affordableRuns(plan.runtime->program(), Effort::Full) / 4, exhaustive);
-  return std::ranges::none_of(runs, [&](const SizedRun* run) { return process->run(*run).oom; });
+  return regionHolds(*plan.runtime, samples, plan.reserved.bytes - plan.reserved.order.regionBytes, region);
 }
 
 /// A larger region can fail where a smaller one holds, so each model is replayed at the very size.
@@ -32,7 +28,7 @@ int64_t arenaForTurns(const std::vector<const Plan*>& plans) {
   for (const Plan* plan : plans) region = std::max(region, poolableBytes(*plan));
   const auto fails = [&](const Plan* plan) {
     return plan->runtime->wantsRegion() && !plan->reserved.fails && poolableBytes(*plan) != region &&
-           !regionHolds(*plan, region);
+           !holdsPlan(*plan, region);
   };
   // A runtime's own limit can rule out every size; the total is then far past any budget.
   for (const int64_t most = 64 * region; region < most && std::ranges::any_of(plans, fails);)

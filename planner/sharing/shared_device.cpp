@@ -134,6 +134,23 @@ class BatchSharing {
   std::vector<TenantPlan> least_;
 };
 
+/// A figure found with no limit leaves decay out, so such a tenant is judged again in all that the others leave it.
+void judgeDecay(const SharedDevice& device, std::vector<TenantPlan>& plans) {
+  const int64_t spare = *device.budget.bytes - device.costOf(plans).totalBytes;
+  for (size_t t = 0; t < plans.size() && spare >= 0; ++t) {
+    Plan& plan = plans[t].plan;
+    if (!plan.reserved.mayGrowOn || plan.verdict != Verdict::Fits) continue;
+    Tenant tenant = device.tenants[t];
+    if (tenant.request.batchIsOpen) tenant.request.batch = plan.batch;
+    TenantPlan limited = planTenant(device, tenant, plan.totalBytes() + spare / device.copiesOf(tenant));
+    if (limited.plan.verdict != Verdict::Fits) {
+      plans[t] = std::move(limited);
+    } else if (limited.plan.reserved.leak) {
+      plan.reserved.leak = std::move(limited.plan.reserved.leak);
+    }
+  }
+}
+
 void requireModelledArenas(const SharedDevice& device) {
   for (const Tenant& tenant : device.tenants) {
     const RuntimeOptions& options = tenant.request.runtime;
@@ -163,7 +180,10 @@ std::vector<TenantPlan> SharedDevice::plan() const {
   std::vector<TenantPlan> plans;
   plans.reserve(tenants.size());
   for (const Tenant& tenant : tenants) plans.push_back(planTenant(*this, tenant, std::nullopt));
-  return budget.bytes ? BatchSharing(*this, std::move(plans)).share() : plans;
+  if (!budget.bytes) return plans;
+  plans = BatchSharing(*this, std::move(plans)).share();
+  judgeDecay(*this, plans);
+  return plans;
 }
 
 std::vector<Saving> SharedDevice::savings(const std::vector<TenantPlan>& plans) const {

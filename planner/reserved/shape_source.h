@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <random>
+
+#include "core/program.h"
+
+namespace memplan {
+
+/// The shapes that a search for reserved memory tries: seeded, so that every run tries the same ones.
+class ShapeSource {
+ public:
+  explicit ShapeSource(const ProgramSizer& sizer) : sizer_(sizer) {}
+  virtual ~ShapeSource() = default;
+
+  virtual bool contains(const Point& shape) const = 0;
+  /// The one with the most live bytes.
+  virtual Point worstShape() = 0;
+  virtual Point heavyShape() = 0;
+  /// Of any size, and at times with a short batch.
+  virtual Point anyShape() = 0;
+  /// One whose sizes differ from those of `shape` by up to about `share`, in either direction.
+  virtual Point nudged(Point shape, double share) = 0;
+
+  const ProgramSizer& sizer() const { return sizer_; }
+  /// It lives until `trim`.
+  const SizedRun& sized(const Point& shape) {
+    auto known = runs_.find(shape);
+    if (known == runs_.end()) known = runs_.emplace(shape, sizer_.at(shape)).first;
+    return known->second;
+  }
+  /// Ends the life of the runs given out, if they take much memory.
+  void trim() {
+    constexpr size_t kMostSizes = 500'000;
+    if (!runs_.empty() && runs_.size() * (runs_.begin()->second.bufferBytes.size() + 32) > kMostSizes) runs_.clear();
+  }
+
+  void reseed(uint64_t seed) { random_.seed(seed); }
+  /// Uniform from 0 to 1.
+  double fraction() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
+  bool chance(double probability) { return fraction() < probability; }
+  size_t below(size_t count) { return random_() % count; }
+
+ private:
+  const ProgramSizer& sizer_;
+  std::mt19937_64 random_{0};
+  std::map<Point, SizedRun> runs_;
+};
+
+}  // namespace memplan
