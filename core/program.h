@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,8 @@ struct SizedRun {
   std::vector<int64_t> bufferBytes;
   int64_t peakLiveBytes = 0;  ///< Weights included.
   size_t peakEvent = 0;       ///< The first event after which that much is live.
+
+  int64_t largestBufferBytes() const { return bufferBytes.empty() ? 0 : std::ranges::max(bufferBytes); }
 };
 
 /// Evaluates a program's sizes. Models have few distinct ones, and each is computed once.

@@ -50,6 +50,8 @@ class Process {
   /// The sizes that decide how later runs fare, such as its free blocks; processes that agree in them are alike.
   /// Empty where the model does not tell.
   virtual std::vector<int64_t> condition() const { return {}; }
+  /// The largest free block that only layouts can use.
+  virtual int64_t largestDecayedBytes() const { return 0; }
 };
 
 struct ProcessSetup {

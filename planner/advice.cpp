@@ -40,7 +40,8 @@ std::optional<SizeLimit> findSizeLimit(RangeJudge& judge, const Domain& domain, 
     for (const size_t dimension : limit.dimensions) part = part.within(dimension, {0, most});
     return part;
   };
-  const RangeJudge::Limit found = judge.largestThatFits(values.within({least, kInfinity}), partUpTo, capacity);
+  const RangeJudge::Limit found =
+      judge.largestThatFits(values.within({least, values.hull().hi - 1}), partUpTo, capacity);
   limit.value = found.value;
   limit.tuned = judge.runtime().wantsRegion();
   return found.value > 0 ? std::optional(limit) : std::nullopt;

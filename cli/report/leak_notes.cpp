@@ -12,6 +12,8 @@ constexpr std::string_view kLeakCure = "--set enable_mem_pattern=0 or --tuned en
 
 std::vector<std::string> notesOnLeak(const ReservedResult& reserved, bool hasBudget) {
   if (reserved.leak) return {leakWarning(reserved)};
+  if (reserved.isFilledByDecay && !reserved.fails)
+    return {fmt::format("{}, and can fill this device. No order that was tried then failed; {}.", kLeak, kLeakCure)};
   if (reserved.mayGrowOn && !hasBudget)
     return {fmt::format("{}, and can pass this figure in a long life; {}.", kLeak, kLeakCure)};
   return {};

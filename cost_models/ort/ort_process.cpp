@@ -102,9 +102,13 @@ class OrtProcess final : public Process {
   std::vector<int64_t> condition() const override {
     if (!model_.settings.usesArena) return {};
     std::vector<int64_t> sizes = arena_.freeSizes(Arena::kUntagged);
-    const std::vector<int64_t> forBlocks = arena_.freeSizes(kBlockTag);
-    sizes.insert(sizes.end(), {arena_.nextRegionBytes(), arena_.roomBytes(), forBlocks.empty() ? 0 : forBlocks[0]});
+    sizes.insert(sizes.end(), {arena_.nextRegionBytes(), arena_.roomBytes(), largestDecayedBytes()});
     return sizes;
+  }
+
+  int64_t largestDecayedBytes() const override {
+    const std::vector<int64_t> sizes = arena_.freeSizes(kBlockTag);
+    return sizes.empty() ? 0 : sizes.front();
   }
 
  private:

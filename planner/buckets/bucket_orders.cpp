@@ -99,11 +99,9 @@ ReservedResult searchBucketOrders(const Runtime& runtime, BucketRuns& runs, cons
                                   int64_t capacity, size_t mostRuns, const RunOrder* hint) {
   runs.use(buckets);
   const bool isLeastBatch = llvm::all_of(buckets, [](const BatchedBucket& bucket) { return bucket.batch == 1; });
-  ReservedResult result = searchHistory(runtime, runs, {capacity, mostRuns, isLeastBatch, hint}, [&](size_t plainRuns) {
+  return searchHistory(runtime, runs, {capacity, mostRuns, isLeastBatch, hint}, [&](size_t plainRuns) {
     return replayBucketOrders(runtime, runs, buckets, capacity, plainRuns);
   });
-  sweepVariants(runtime, runs.sizer(), capacity, result);
-  return result;
 }
 
 }  // namespace memplan

@@ -48,6 +48,11 @@ Point BucketRuns::anyShape() {
   return shapeOf(bucket, batch, drawOthers(1));
 }
 
+Point BucketRuns::withBatch(Point shape, int64_t batch) const {
+  const BatchedBucket& bucket = *bucketOf(shape);
+  return shapeOf(bucket, std::min(batch, bucket.batch), shape);
+}
+
 Point BucketRuns::nudged(Point shape, double share) {
   const auto moved = [&](double size) {
     const double change = size * share * (2 * fraction() - 1);

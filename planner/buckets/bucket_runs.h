@@ -32,6 +32,8 @@ class BucketRuns final : public ShapeSource {
   Point heavyShape() override;
   Point anyShape() override;
   Point nudged(Point shape, double share) override;
+  int64_t batchOf(const Point& shape) const override { return space_.batchOf(shape); }
+  Point withBatch(Point shape, int64_t batch) const override;
 
  private:
   Point shapeOf(const BatchedBucket& bucket, int64_t batch, const Point& like) const;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "planner/reserved/moves.h"
+#include "planner/reserved/staircases.h"
 
 namespace memplan {
 namespace {
@@ -21,6 +21,7 @@ class Explorer {
         exploration_(exploration),
         result_(result),
         moves_(runtime, source),
+        staircases_(runtime, source, exploration.capacity),
         mostLive_(source.sized(source.worstShape()).peakLiveBytes - runtime.program().weightBytes() + 1) {
     for (size_t variant = 0; variant < runtime.variantCount(); ++variant)
       if (runtime.decays(variant) && !exploration.limitsDecay && !moves_.hasOneLayout()) decaying_.push_back(variant);
@@ -33,16 +34,19 @@ class Explorer {
     };
     for (const RunOrder& seed : exploration_.seeds)
       if (goesOn()) replaySeed(seed, runs / 8);
-    for (size_t staircaseRuns = 0; goesOn();) {
+    // A large device takes long staircases, which must not crowd out the other moves.
+    size_t staircaseRuns = 0;
+    for (size_t kind = 0; kind < Staircases::kKinds && !decaying_.empty() && goesOn(); ++kind) {
+      const size_t used = climbStaircase(/*fromStart=*/true);
+      staircaseRuns += used;
+      runs += used / 2;
+    }
+    while (goesOn()) {
       if (decaying_.empty() || 2 * staircaseRuns > result_.runsTried - first) {
         tryOneMove();
-        continue;
+      } else {
+        staircaseRuns += climbStaircase(source_.chance(0.7));
       }
-      const size_t start =
-          states_.empty() || source_.chance(0.7) ? root(decaying_[source_.below(decaying_.size())]) : pick();
-      const Move staircase = moves_.staircase(exploration_.capacity);
-      staircaseRuns += staircase.size();
-      extend(start, staircase);
     }
   }
 
@@ -72,6 +76,17 @@ class Explorer {
     extend(root(seed.variant), move);
     for (size_t used = move.size(); used < runs / 2 && !result_.fails; used += move.size())
       extend(root(source_.chance(0.5) ? seed.variant : nextVariant()), moves_.varied(moves_.varied(move)));
+  }
+
+  /// Returns its number of runs.
+  size_t climbStaircase(bool fromStart) {
+    const size_t start = fromStart ? root(decaying_[source_.below(decaying_.size())]) : pick();
+    const size_t before = result_.runsTried;
+    Move move = staircases_.next(*states_[start].process, result_.runsTried);
+    move.insert(move.end(), {source_.worstShape(), source_.heavyShape()});
+    llvm::append_range(move, moves_.fresh());
+    extend(start, move);
+    return result_.runsTried - before;
   }
 
   void tryOneMove() {
@@ -186,6 +201,7 @@ class Explorer {
   const Exploration& exploration_;
   ReservedResult& result_;
   MoveMaker moves_;
+  Staircases staircases_;
   int64_t mostLive_;
   std::vector<size_t> decaying_;  ///< The variants that a staircase can harm.
   size_t turn_ = 0;

@@ -208,7 +208,6 @@ ReservedResult searchOrders(const Runtime& runtime, ShapeSamples& samples, int64
   if (!result.leak) result.leak = std::move(second.leak);
   result.ordersTried += second.ordersTried;
   result.runsTried += second.runsTried;
-  sweepVariants(runtime, samples.sizer(), capacity, result);
   return result;
 }
 

@@ -1,9 +1,6 @@
 #include "planner/reserved/moves.h"
 
-#include <bit>
-#include <set>
-
-#include "core/byte_size.h"
+#include <cmath>
 
 namespace memplan {
 
@@ -33,16 +30,35 @@ std::optional<Point> MoveMaker::withKey(const Point& shape, int64_t key) const {
   return nearest;
 }
 
+/// Regions are powers of two. A request just under one leaves nothing of it, and one just over it wastes half the next.
+Point MoveMaker::atAnEdge() {
+  const Point shape = source_.chance(0.5) ? source_.worstShape() : source_.heavyShape();
+  const SizedRun& run = source_.sized(shape);
+  const auto bytes =
+      static_cast<double>(hasLayouts_ && source_.chance(0.4) ? runtime_.layoutBytes(run) : run.largestBufferBytes());
+  const double edge =
+      std::exp2(std::floor(std::log2(bytes + 1)) - std::floor(3 * source_.fraction() * source_.fraction()));
+  return source_.scaled(shape, edge / (bytes + 1), source_.chance(0.5) ? 1 : 0);
+}
+
+Point MoveMaker::drawn(double heavyShare) {
+  if (source_.chance(0.2)) return atAnEdge();
+  if (source_.chance(0.1)) {
+    const Point shape = heavy();
+    return source_.scaled(shape, std::sqrt(source_.fraction()), 1);
+  }
+  return source_.chance(heavyShare) ? heavy() : source_.anyShape();
+}
+
 Move MoveMaker::fresh() {
   constexpr int kTries = 8;
-  const auto shape = [&](double heavyShare) { return source_.chance(heavyShare) ? heavy() : source_.anyShape(); };
-  if (!hasLayouts_) return {shape(0.5)};
+  if (!hasLayouts_) return {drawn(0.5)};
   if (source_.chance(0.85)) {
-    const Point runner = shape(0.6);
+    const Point runner = drawn(0.6);
     for (int attempt = 0; attempt < kTries; ++attempt)
-      if (const auto recorder = withKey(shape(0.4), *runtime_.layoutKey(runner))) return {*recorder, runner};
+      if (const auto recorder = withKey(drawn(0.4), *runtime_.layoutKey(runner))) return {*recorder, runner};
   }
-  return Move(source_.chance(0.3) ? 1 : 2, shape(0.3));
+  return Move(source_.chance(0.3) ? 1 : 2, drawn(0.3));
 }
 
 Move MoveMaker::varied(Move move) {
@@ -63,62 +79,6 @@ Move MoveMaker::varied(Move move) {
       if (partner) shape = *partner;
     }
   }
-  return move;
-}
-
-Point MoveMaker::withLayoutJustUnder(double bytes) {
-  constexpr int kDraws = 12, kNudges = 12;
-  const int64_t weights = runtime_.program().weightBytes();
-  const SizedRun& worst = source_.sized(source_.worstShape());
-  // A layout is nearly in proportion to the live bytes, which cost less to find.
-  const double wanted =
-      bytes * static_cast<double>(worst.peakLiveBytes - weights) / static_cast<double>(runtime_.layoutBytes(worst) + 1);
-  const auto missOf = [&](const Point& shape) {
-    const double excess = static_cast<double>(source_.sized(shape).peakLiveBytes - weights) - wanted;
-    return excess > 0 ? 2 * excess : -excess;
-  };
-  Point best = worst.point;
-  for (int i = 0; i < kDraws + kNudges; ++i) {
-    const Point other = i < kDraws ? source_.anyShape() : source_.nudged(best, std::min(missOf(best) / wanted, 0.5));
-    if (missOf(other) < missOf(best)) best = other;
-  }
-  return best;
-}
-
-/// Regions are powers of two, and a layout just under one leaves nothing of it.
-Point MoveMaker::topOfStaircase() {
-  const size_t kind = staircases_++ % 4;
-  if (kind == 0) return source_.worstShape();
-  if (kind == 2) return source_.chance(0.5) ? source_.heavyShape() : source_.anyShape();
-  const int64_t most = runtime_.layoutBytes(source_.sized(source_.worstShape()));
-  const uint64_t power = std::bit_floor(static_cast<uint64_t>(most) + 1);
-  const uint64_t region = kind == 1 ? std::min<uint64_t>(power, kGiB) : power >> source_.below(3);
-  return withLayoutJustUnder(static_cast<double>(region + 1) * (1 - 0.1 * source_.fraction()));
-}
-
-Move MoveMaker::staircase(int64_t capacity) {
-  constexpr double kMostSteps = 400;
-  const Point top = topOfStaircase();
-  // Each step takes a region, and regions stop growing at a gibibyte.
-  const auto steps =
-      static_cast<size_t>(std::min(static_cast<double>(capacity / kGiB) * (1 + source_.fraction()) + 6, kMostSteps));
-  double spread = 0.02 + 0.15 * source_.fraction() * source_.fraction();
-  std::map<int64_t, Point> byLayout;
-  std::set<int64_t> keys;
-  for (size_t attempt = 0; attempt < 4 * steps && byLayout.size() < steps; ++attempt) {
-    const Point shape = source_.nudged(top, spread);
-    const int64_t key = *runtime_.layoutKey(shape);
-    if (!keys.contains(key) && byLayout.emplace(runtime_.layoutBytes(source_.sized(shape)), shape).second) {
-      keys.insert(key);
-    } else {
-      spread = std::min(spread * (1 + 0.8 / static_cast<double>(steps)), 0.5);
-    }
-    source_.trim();
-  }
-  Move move;
-  for (const auto& [bytes, shape] : byLayout) move.insert(move.end(), 2, shape);
-  move.insert(move.end(), {source_.worstShape(), source_.heavyShape(), source_.heavyShape()});
-  for (Point& shape : fresh()) move.push_back(std::move(shape));
   return move;
 }
 

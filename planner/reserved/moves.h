@@ -20,20 +20,17 @@ class MoveMaker {
   Move fresh();
   /// With one of its shapes nudged. Those that shared a key with it still do, where they can.
   Move varied(Move move);
-  /// Ever larger layouts of nearly one size, each used once. Where memory decays, none fits where the last one was.
-  Move staircase(int64_t capacity);
 
  private:
   Point heavy() { return source_.chance(0.15) ? source_.worstShape() : source_.heavyShape(); }
+  Point atAnEdge();
+  Point drawn(double heavyShare);
   std::optional<Point> withKey(const Point& shape, int64_t key) const;
-  Point topOfStaircase();
-  Point withLayoutJustUnder(double bytes);
 
   const Runtime& runtime_;
   ShapeSource& source_;
   bool hasLayouts_;
   bool hasOneLayout_ = false;
-  size_t staircases_ = 0;
 };
 
 }  // namespace memplan

@@ -58,19 +58,6 @@ ReservedResult searchReserved(const Runtime& runtime, ShapeSamples& samples, int
   return searchShapes(runtime, samples, capacity, effort);
 }
 
-void sweepVariants(const Runtime& runtime, const ProgramSizer& sizer, int64_t capacity, ReservedResult& result) {
-  std::vector<SizedRun> runs;
-  for (const Point& shape : result.order.shapes) runs.push_back(sizer.at(shape));
-  const size_t affordable = affordableRuns(runtime.program(), Effort::Full) / 2 / (runs.size() + 1) + 2;
-  for (size_t variant = 0; variant < std::min(runtime.variantCount(), affordable) && !result.fails; ++variant) {
-    const auto process = runtime.start({capacity, variant});
-    RunOrder tried{.variant = variant};
-    ++result.ordersTried;
-    for (const SizedRun& run : runs)
-      if (!result.tryRun(*process, run, tried)) break;
-  }
-}
-
 void replayOrder(const Runtime& runtime, const ProgramSizer& sizer, int64_t capacity, RunOrder& order) {
   const auto process = runtime.start({capacity, order.variant, order.regionBytes});
   order.outcomes.clear();

@@ -31,6 +31,7 @@ struct ReservedResult {
   /// A long order that fails only in the versions whose memory decays, where that was not held against the least batch.
   std::optional<RunOrder> leak;
   bool mayGrowOn = false;  ///< There was no limit, and decay may take it past `bytes`.
+  bool isFilledByDecay = false;
 
   /// Makes the next run of `tried`, and keeps that order if it is the worst so far. False where the run fails.
   bool tryRun(Process& process, const SizedRun& run, RunOrder& tried);
@@ -66,9 +67,6 @@ ReservedResult searchReserved(const Runtime& runtime, ShapeSamples& samples, int
 
 /// Every shape if the effort allows, else the worst, its neighbours and a spread of others; the heaviest first.
 std::vector<const SizedRun*> heavyShapes(ShapeSamples& samples, size_t count, bool& exhaustive);
-
-/// Replays the worst order of a search that found no failure in the runtime's other variants, and keeps the worst.
-void sweepVariants(const Runtime& runtime, const ProgramSizer& sizer, int64_t capacity, ReservedResult& result);
 
 /// Replays `order.shapes` in a new process and fills `order.outcomes`, up to the first failure.
 void replayOrder(const Runtime& runtime, const ProgramSizer& sizer, int64_t capacity, RunOrder& order);

@@ -33,6 +33,11 @@ Point ShapeSamples::anyShape() {
   return drawn(share, chance(0.4));
 }
 
+Point ShapeSamples::withBatch(Point shape, int64_t batch) const {
+  if (batch_) shape[*batch_] = std::clamp(batch, box_[*batch_].lo, box_[*batch_].hi);
+  return near(shape);
+}
+
 Point ShapeSamples::nudged(Point shape, double share) {
   for (size_t i = 0; i < shape.size(); ++i) {
     if (chance(i == batch_ ? 0.3 : 0.7)) {

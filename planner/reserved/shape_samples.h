@@ -24,6 +24,8 @@ class ShapeSamples final : public ShapeSource {
   Point heavyShape() override;
   Point anyShape() override;
   Point nudged(Point shape, double share) override;
+  int64_t batchOf(const Point& shape) const override { return batch_ ? shape[*batch_] : 1; }
+  Point withBatch(Point shape, int64_t batch) const override;
 
   /// Whether no shape has more than one sample.
   bool isUnbatched() const { return !batch_ || box_[*batch_].hi == 1; }

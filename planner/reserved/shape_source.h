@@ -21,6 +21,13 @@ class ShapeSource {
   virtual Point anyShape() = 0;
   /// One whose sizes differ from those of `shape` by up to about `share`, in either direction.
   virtual Point nudged(Point shape, double share) = 0;
+  virtual int64_t batchOf(const Point& shape) const = 0;
+  /// Or with the nearest batch that there is.
+  virtual Point withBatch(Point shape, int64_t batch) const = 0;
+  /// With `share` of its batch, rounded down, and then `extra` samples more.
+  Point scaled(const Point& shape, double share, int64_t extra = 0) const {
+    return withBatch(shape, static_cast<int64_t>(static_cast<double>(batchOf(shape)) * std::min(share, 1.0)) + extra);
+  }
 
   const ProgramSizer& sizer() const { return sizer_; }
   /// It lives until `trim`.

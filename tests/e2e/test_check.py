@@ -65,10 +65,10 @@ def test_a_cpu_model_counts_only_where_the_pool_is_shared(memplan, project):
 
 
 def test_headroom_can_fail_what_fits(memplan, project):
-    file = project('[device]\nvram = "4G"', BERT + "batch = 8", BERT + "batch = 1")
+    file = project('[device]\nvram = "6G"', BERT + "batch = 8", BERT + "batch = 1")
     total = memplan.json("check", file)["total_bytes"]
-    memplan("check", file, "--headroom", 4096 * MIB - total)
-    memplan("check", file, "--headroom", 4096 * MIB - total + 1, status=1)
+    memplan("check", file, "--headroom", 6144 * MIB - total)
+    memplan("check", file, "--headroom", 6144 * MIB - total + 1, status=1)
 
 
 def test_a_rejected_shape_fails_and_a_doubt_never_passes(memplan, project, write_model, tmp_path):
@@ -168,3 +168,17 @@ def test_the_actions_step_passes_its_inputs_as_text(memplan, project, tmp_path):
     environment = {**dict.fromkeys(step["env"], ""), **inputs, "GITHUB_ACTION_PATH": str(tmp_path)}
     assert subprocess.run(["bash", "-euc", step["run"]], env=environment, cwd=tmp_path).returncode == 1
     assert ElementTree.parse(tmp_path / "a $(b).xml").find(".//failure") is not None
+
+
+def test_a_leak_fails_a_model_that_shares_its_device(memplan, zoo, tmp_path):
+    def check(version, status):
+        model = f'[[model]]\npath = "{zoo}/resnet50.onnx"\nruntime_version = "{version}"\neffort = 2\n'
+        sizes = [
+            model + 'name = "wide"\nres = "450..1000"\nbatch = 6\n',
+            model + 'name = "small"\nres = 224\nbatch = 1\n',
+        ]
+        (tmp_path / "memplan.toml").write_text('[device]\nvram = "40G"\n' + "".join(sizes))
+        return [plan["verdict"] for plan in memplan.json("check", tmp_path / "memplan.toml", status=status)["models"]]
+
+    assert check("1.30", 0) == ["fits", "fits"]
+    assert check("1.26", 1) == ["does_not_fit", "fits"]

@@ -50,6 +50,43 @@ def test_the_search_rules_out_batches_that_only_rare_or_long_orders_break(mempla
     assert 0 < memplan.json(zoo / f"{name}.onnx", *flags)["max_batch"] < broken
 
 
+@pytest.mark.parametrize(
+    ("name", "sizes", "budget", "broken"),
+    [
+        ("wav2vec2", "samples=16000..480000", "15G", 11),  # keys collide only far apart
+        ("bert", "seq=1..512", "4620M", 43),  # a short batch first, just under a power of two
+        ("detr", "height=450..1000 width=450..1000", "8G", 12),
+    ],
+)
+def test_the_search_finds_orders_of_two_runs(memplan, zoo, name, sizes, budget, broken):
+    flags = [f"--dim={size}" for size in sizes.split()] + ["--vram", budget, "--overhead", 0]
+    assert memplan.json(zoo / f"{name}.onnx", *flags, "--runtime-version", "1.30")["max_batch"] == broken - 1
+
+
+def test_a_longer_search_finds_a_rarer_order(memplan, zoo):
+    flags = [zoo / "swin.onnx", "--res", "450..1000", "--vram", "15G", "--overhead", 0, "--runtime-version", "1.30"]
+    usual, longer = (memplan.json(*flags, "--effort", effort) for effort in (1, 4))
+    assert longer["max_batch"] == 21 and longer["reserved"]["runs_tried"] > 3 * usual["reserved"]["runs_tried"]
+    assert "--effort" in memplan(*flags, "--effort", 0, status=2).stderr
+
+
+def test_a_leak_limits_the_batch_on_any_device(memplan, zoo):
+    flags = [zoo / "resnet50.onnx", "--res", "450..1000", "--vram", "40G"]
+    plan = memplan.json(*flags)
+    assert plan["max_batch"] < 5 and "1.23 to 1.28" in plan["failure"]["process"]
+    assert any("allow a batch of about" in note for note in plan["notes"])
+    assert memplan.json(*flags, "--set", "enable_mem_pattern=0")["max_batch"] > 30
+
+
+def test_a_leak_at_batch_one_is_a_warning_until_the_version_is_named(memplan, zoo):
+    flags = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..1000000", "--vram", "20G"]
+    plan = memplan.json(*flags)
+    assert plan["max_batch"] == 1 and len(plan["leak"]["order"]) > 10
+    assert memplan(*flags).stdout.splitlines()[1].startswith("Not under every version")
+    assert memplan.json(*flags, "--runtime-version", "1.26", status=1)["max_batch"] == 0
+    assert memplan.json(*flags, "--runtime-version", "1.30")["leak"] is None
+
+
 def test_the_tuned_region_holds_large_images_with_a_short_text(memplan, zoo):
     flags = [zoo / "grounding_dino.onnx", "--res", "450..1000", "--dim", "seq=1..256", "--tuned"]
     flags += ["--vram", "15G", "--overhead", 0]
