@@ -30,6 +30,9 @@ class Explorer {
   void run(size_t runs) {
     const size_t first = result_.runsTried;
     const auto goesOn = [&] {
+      // Nothing fails on a device that stays mostly empty.
+      const bool isFarOff = exploration_.capacity != kInfinity && result_.bytes < exploration_.capacity / 4;
+      if (isFarOff && result_.runsTried > first + runs / 6) return false;
       return !result_.fails && result_.runsTried < first + runs && !exploration_.stop.stop_requested();
     };
     for (const RunOrder& seed : exploration_.seeds)
