@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "cost_models/torch/job.h"
+#include "cost_models/torch/module.h"
 
 namespace memplan {
 namespace {
@@ -24,6 +24,15 @@ const Tensor* largestOf(const Graph& graph, llvm::ArrayRef<TensorId> ids, const 
   return largest;
 }
 
+/// A parameter so large that freezing it is worth a plan; or empty.
+std::string parameterToFreeze(const Graph& graph, const Plan& plan) {
+  for (const std::string& flags : tracedChanges(graph))
+    if (flags.starts_with(kFreezeFlag)) return flags.substr(kFreezeFlag.size());
+  const Tensor* largest = largestOf(graph, graph.main.weights, plan.live.witness);
+  return largest != nullptr && 4 * evaluate(largest->bytes(), plan.live.witness) > plan.weightBytes() ? largest->name
+                                                                                                      : "";
+}
+
 std::vector<JobChange> changesThatApply(const Graph& graph, const TorchJob& job, const Plan& plan, bool isConverted) {
   std::vector<JobChange> changes;
   TorchJob unused;
@@ -31,6 +40,7 @@ std::vector<JobChange> changesThatApply(const Graph& graph, const TorchJob& job,
     return applies ? changes.emplace_back(JobChange{std::move(change), std::move(flags), job}).job : unused;
   };
   const auto hasDoubles =
+      llvm::is_contained(tracedChanges(graph), "--precision fp32") ||
       llvm::any_of(graph.main.weights, [&](TensorId id) { return graph.tensors[id].type == DataType::Float64; });
   add(hasDoubles && !job.doublesAsFloats, "float32 in place of float64", "--precision fp32").doublesAsFloats = true;
   add(!job.autocast && !isConverted, "autocast", "--precision amp").autocast = true;
@@ -46,9 +56,8 @@ std::vector<JobChange> changesThatApply(const Graph& graph, const TorchJob& job,
     sparse.sparseEmbeddings = true;
     if (job.optimizer != "sgd" && job.optimizer != "adagrad")
       sparse.optimizer = "sparseadam", sparse.fusedOptimizer = false;
-    if (const Tensor* largest = largestOf(graph, graph.main.weights, plan.live.witness);
-        largest != nullptr && 4 * evaluate(largest->bytes(), plan.live.witness) > plan.weightBytes())
-      add(true, "freezing " + largest->name, "--freeze " + shellWord(largest->name)).frozen.push_back(largest->name);
+    const std::string largest = parameterToFreeze(graph, plan);
+    add(!largest.empty(), "freezing " + largest, "--freeze " + shellWord(largest)).frozen.push_back(largest);
     add(job.sharding == TorchJob::Sharding::Ddp, "FSDP in place of DDP", fmt::format("--fsdp {}", job.ranks)).sharding =
         TorchJob::Sharding::Fsdp;
   }

@@ -42,6 +42,9 @@ std::unique_ptr<TorchModule> moduleOfExport(const Graph& graph, const TorchJob& 
 /// From a trace of the Python package: what it did. In traced_module.cpp.
 std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder);
 bool isTrace(const Graph& graph);
+/// The flags under which the module was traced once more, such as "--checkpointing".
+std::vector<std::string> tracedChanges(const Graph& graph);
+constexpr std::string_view kFreezeFlag = "--freeze ";
 
 /// Whether a glob matches the name, or its end after a dot.
 bool matchesAnyGlob(const std::vector<std::string>& globs, const std::string& name);

@@ -17,19 +17,46 @@ std::string traceText(const Node& node, std::string_view name) {
   return attribute != nullptr ? attribute->text : "";
 }
 
+bool isChange(const Node& node) { return isTraceNode(node) && node.op == "Change"; }
+
+/// The flags of the job that a trace cannot follow by itself.
+std::vector<std::string> changesOf(const TorchJob& job) {
+  std::vector<std::string> flags;
+  if (job.autocast) flags.emplace_back("--precision amp");
+  if (job.doublesAsFloats) flags.emplace_back("--precision fp32");
+  if (job.fusedAttention) flags.emplace_back("--attention fused");
+  if (job.checkpoints) flags.emplace_back("--checkpointing");
+  for (const std::string& glob : job.frozen) flags.push_back(std::string(kFreezeFlag) + glob);
+  return flags;
+}
+
+/// The first trace in the file is of the job as it is, and each further one follows a Change node.
+llvm::ArrayRef<Node> traceOf(const Graph& graph, const TorchJob& job) {
+  std::vector<std::string> flags = changesOf(job);
+  // SparseAdam implies this flag, so the first trace may have it already.
+  if (job.sparseEmbeddings && llvm::is_contained(tracedChanges(graph), "--sparse-embeddings"))
+    flags.emplace_back("--sparse-embeddings");
+  const llvm::ArrayRef<Node> nodes = graph.main.nodes;
+  if (flags.empty()) return nodes.take_until(isChange);
+  const auto rest =
+      nodes.drop_until([&](const Node& node) { return isChange(node) && traceText(node, "flags") == flags.front(); });
+  if (rest.empty() || flags.size() > 1)
+    throw BadInput(
+        "a trace has the precision, attention, checkpoints and gradients that it was made with; trace the module "
+        "again");
+  return rest.drop_front().take_until(isChange);
+}
+
 class TracedModule final : public TorchModule {
  public:
-  TracedModule(const Graph& graph, const TorchJob& job, RunBuilder& builder) : graph_(graph), builder_(builder) {
+  TracedModule(const Graph& graph, const TorchJob& job, RunBuilder& builder)
+      : graph_(graph), nodes_(traceOf(graph, job)), builder_(builder) {
     const auto isBackward = [](const Node& node) { return isTraceNode(node) && node.op == "Backward"; };
-    backwardStart_ = llvm::find_if(graph.main.nodes, isBackward) - graph.main.nodes.begin();
-    if (job.train != (backwardStart_ < graph.main.nodes.size()))
+    backwardStart_ = llvm::find_if(nodes_, isBackward) - nodes_.begin();
+    if (job.train != (backwardStart_ < nodes_.size()))
       throw BadInput(job.train ? "--train: this trace has no backward pass; trace the module with train=True"
                                : "this trace is of a training step; add --train");
-    if (job.autocast || job.doublesAsFloats || job.fusedAttention || job.checkpoints || !job.frozen.empty())
-      throw BadInput(
-          "a trace has the precision, attention, checkpoints and gradients that it was made with; trace the module "
-          "again");
-    for (const Node& node : graph.main.nodes) {
+    for (const Node& node : nodes_) {
       if (!isTraceNode(node)) continue;
       if (node.op == "Caveat") caveats_.push_back(traceText(node, "text"));
       if (node.op != "Parameter") continue;
@@ -48,7 +75,7 @@ class TracedModule final : public TorchModule {
     return std::move(outputs_);
   }
   void backward(OnGradient onGradient) override {
-    replay(backwardStart_, graph_.main.nodes.size(), TorchPhase::Backward, onGradient);
+    replay(backwardStart_, nodes_.size(), TorchPhase::Backward, onGradient);
   }
 
   double margin() const override { return caveats_.empty() ? 0.10 : 0.20; }
@@ -56,7 +83,7 @@ class TracedModule final : public TorchModule {
 
  private:
   void replay(size_t first, size_t end, TorchPhase phase, OnGradient onGradient) {
-    for (const Node& node : llvm::makeArrayRef(graph_.main.nodes).slice(first, end - first)) {
+    for (const Node& node : nodes_.slice(first, end - first)) {
       if (!isTraceNode(node)) continue;
       if (node.op == "Allocate") {
         const std::string op = traceText(node, "op");
@@ -85,6 +112,7 @@ class TracedModule final : public TorchModule {
   }
 
   const Graph& graph_;
+  llvm::ArrayRef<Node> nodes_;
   RunBuilder& builder_;
   size_t backwardStart_ = 0;
   std::vector<Parameter> parameters_;
@@ -96,6 +124,13 @@ class TracedModule final : public TorchModule {
 }  // namespace
 
 bool isTrace(const Graph& graph) { return llvm::any_of(graph.main.nodes, isTraceNode); }
+
+std::vector<std::string> tracedChanges(const Graph& graph) {
+  std::vector<std::string> flags;
+  for (const Node& node : graph.main.nodes)
+    if (isChange(node)) flags.push_back(traceText(node, "flags"));
+  return flags;
+}
 
 std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder) {
   return std::make_unique<TracedModule>(graph, job, builder);

@@ -19,9 +19,9 @@ void tracedEvent(RuleContext& node) { node.setOutput(0, DataType::UInt8, {0}); }
 
 constexpr OperatorRule kTraceRules[] = {
     {"Allocate", tracedBuffer, kTraceDomain}, {"Backward", tracedEvent, kTraceDomain},
-    {"Caveat", tracedEvent, kTraceDomain},    {"Gradient", tracedEvent, kTraceDomain},
-    {"Output", tracedEvent, kTraceDomain},    {"Parameter", tracedEvent, kTraceDomain},
-    {"Release", tracedEvent, kTraceDomain},
+    {"Caveat", tracedEvent, kTraceDomain},    {"Change", tracedEvent, kTraceDomain},
+    {"Gradient", tracedEvent, kTraceDomain},  {"Output", tracedEvent, kTraceDomain},
+    {"Parameter", tracedEvent, kTraceDomain}, {"Release", tracedEvent, kTraceDomain},
 };
 
 }  // namespace

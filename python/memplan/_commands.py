@@ -81,6 +81,8 @@ def plan(model: Model, example_inputs: object = None, **options: Unpack[PlanOpti
 
     plan("bert.onnx", dim={"seq": "1..512"}, vram="8G").max_batch
     """
+    if is_instance_of(model, "torch.nn", "Module"):
+        options.setdefault("retrace", True)
     answer = _ask("", model, example_inputs, options)
     return Plan.from_json(answer, batch_was_given=options.get("batch") is not None)
 

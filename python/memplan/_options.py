@@ -58,7 +58,9 @@ class DeploymentOptions(ModelOptions, total=False):
 
 
 class PlanOptions(DeploymentOptions, total=False):
+    effort: int | None
     certificate: FilePath | None
+    retrace: bool  # for a torch.nn.Module, and no flag
 
 
 class ShapesOptions(ModelOptions, total=False):
@@ -72,6 +74,7 @@ class SimulateOptions(DeploymentOptions, total=False):
 
 
 class BucketsOptions(DeploymentOptions, total=False):
+    effort: int | None
     buckets: int | None
     minimize: str | None
     max_batch: int | None

@@ -45,7 +45,7 @@ def test_a_hugging_face_model_is_planned_and_left_as_it_was():
     model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
 
     def live(**options):
-        return package.plan(model, example, dim={"seq": "1..512"}, batch=16, **options).live.bytes
+        return package.plan(model, example, dim={"seq": "1..512"}, batch=16, retrace=False, **options).live.bytes
 
     scores = 16 * 4 * 512 * 512 * 4
     assert live() < scores < live(attention="math") / 2
@@ -59,7 +59,7 @@ def test_grouped_heads_in_float32_hold_their_scores():
 
     def live(precision):
         example = torch.ones(2, 9, dtype=torch.long)
-        return package.plan(model, example, dim={"seq": 1024}, batch=8, precision=precision).live.bytes
+        return package.plan(model, example, dim={"seq": 1024}, batch=8, precision=precision, retrace=False).live.bytes
 
     assert live("fp16") < 8 * 4 * 1024 * 1024 * 4 < live("fp32")
 
@@ -75,6 +75,20 @@ def test_a_traced_step_holds_dense_or_sparse_gradients():
         )
 
     assert (tables(), tables(optimizer="sparseadam"), tables(freeze="0.weight")) == (5, 3, 1)
+
+
+def test_the_advice_for_a_module_has_the_changes_that_need_another_trace():
+    with torch.device("meta"):
+        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2)).double()
+
+    def plan(**options):
+        return package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options)
+
+    advised = {change["flags"]: change["live_bytes"] for change in plan().json["advice"]}
+    assert advised["--precision fp32"] == plan(precision="fp32", retrace=False).live.bytes
+    assert advised["--freeze 0.weight"] == plan(freeze="0.weight", retrace=False).live.bytes
+    assert advised["--sparse-embeddings --optimizer sparseadam"] == plan(optimizer="sparseadam").live.bytes
+    assert "--precision fp32" not in [change["flags"] for change in plan(retrace=False).json["advice"]]
 
 
 def test_a_module_that_reads_its_data_is_planned_from_its_export():

@@ -1,5 +1,6 @@
 """Turns a torch.nn.Module into a file for the engine: a trace where its code allows one, else an ONNX export."""
 
+import contextlib
 import copy
 import logging
 import warnings
@@ -11,9 +12,10 @@ import torch
 from memplan._engine import run_engine
 from memplan._errors import BadInputError, MemplanError, MemplanWarning, UndecidedError
 from memplan._options import to_flags
+from memplan.torch._changes import changed_jobs
 from memplan.torch._inputs import Inputs, named_tensors
 from memplan.torch._trace import Job, trace
-from memplan.torch._trace_file import write_inputs_alone, write_trace
+from memplan.torch._trace_file import TraceFile, write_inputs_alone
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16, "amp": None, None: None}
 _APPLIED_BY_TRACE = ("precision", "attention", "checkpointing", "sparse_embeddings", "freeze")
@@ -55,23 +57,29 @@ def _job_of(options: dict[str, Any]) -> Job:
     )
 
 
-def _write_traced(
-    module: torch.nn.Module, inputs: Inputs, job: Job, sizes: dict[str, int], path: Path, batch_is_open: bool
-) -> None:
+def _trace_file(
+    module: torch.nn.Module, inputs: Inputs, job: Job, sizes: dict[str, int], *, batch_is_open: bool, advises: bool
+) -> TraceFile:
     # PyTorch takes a size of 1 for a constant.
     sizes = {
         name: max(size, 2) if name == "batch" and (batch_is_open or size > 1) else size for name, size in sizes.items()
     }
-    traced = trace(module, inputs, job, sizes, [name for name, size in sizes.items() if size > 1])
-    fixed = [
-        name for name, size in traced.symbols.items() if isinstance(size, torch.SymInt) and size.node.expr.is_Number
-    ]
+    varying = [name for name, size in sizes.items() if size > 1]
+    traced = trace(module, inputs, job, sizes, varying)
+    fixed = traced.fixed_dimensions()
     if "batch" in fixed and batch_is_open:
         raise UndecidedError("the module's code depends on the batch size; pass the one to plan, as batch=N")
     caveats = [f"The module's code fixes {name}, so every shape counts as if it were {sizes[name]}." for name in fixed]
     # Such a trace says nothing of larger batches.
     pinned = {"batch": sizes["batch"]} if "batch" in fixed or sizes.get("batch") == 1 else {}
-    write_trace(traced, inputs, path, fixed=pinned, caveats=caveats)
+    file = TraceFile(inputs, pinned, caveats)
+    file.add(traced)
+    for flags, changed in changed_jobs(module, job).items() if advises else ():
+        with contextlib.suppress(Exception):  # a change that the module's code cannot take is no advice
+            other = trace(module, inputs, changed, sizes, varying)
+            if other.fixed_dimensions() == fixed:
+                file.add(other, flags)
+    return file
 
 
 class _Flat(torch.nn.Module):
@@ -117,10 +125,11 @@ def describe_module(module: torch.nn.Module, examples: object, path: Path, optio
     inputs.name_axes(options.pop("axes", None), wanted, has_sizes=bool(options.get("sizes")))
     sizes = _largest_sizes(inputs, path, options)
     batch_is_open = not (options.get("batch") or options.get("run") or "batch" in (options.get("dim") or ()))
+    advises = bool(options.pop("retrace", False))
     fake_log = logging.getLogger("torch._subclasses.fake_tensor")
     fake_log.disabled, was_disabled = True, fake_log.disabled  # it logs a stack for each error that it raises
     try:
-        _write_traced(module, inputs, job, sizes, path, batch_is_open)
+        _trace_file(module, inputs, job, sizes, batch_is_open=batch_is_open, advises=advises).save(path)
     except MemplanError:
         raise
     except Exception as untraced:  # the module's own code may raise anything

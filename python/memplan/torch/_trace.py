@@ -37,11 +37,20 @@ class Job:
     def dtype_of(self, tensor: torch.Tensor) -> torch.dtype:
         return self.dtype if self.dtype and tensor.is_floating_point() else tensor.dtype
 
+    def trains(self, name: str, tensor: torch.Tensor) -> bool:
+        return tensor.requires_grad and not any(_matches(glob, name) for glob in self.frozen)
+
 
 @dataclass(frozen=True)
 class Trace:
     events: list[Event]
     symbols: dict[str, Any]  # by dimension; a number where the module's code fixed it
+
+    def fixed_dimensions(self) -> list[str]:
+        """Those that were to vary, and that the module's code tied to one size."""
+        return [
+            name for name, size in self.symbols.items() if isinstance(size, torch.SymInt) and size.node.expr.is_Number
+        ]
 
 
 def _matches(glob: str, name: str) -> bool:
@@ -57,7 +66,7 @@ def _fake_copy(module: torch.nn.Module, job: Job, mode: FakeTensorMode) -> torch
     with mode:
         for name, tensor in [*module.named_buffers(), *module.named_parameters()]:
             fake = torch.empty_strided(tensor.shape, tensor.stride(), dtype=job.dtype_of(tensor), device="cpu")
-            trains = tensor.requires_grad and not any(_matches(glob, name) for glob in job.frozen)
+            trains = job.trains(name, tensor)
             fakes[id(tensor)] = torch.nn.Parameter(fake, trains) if isinstance(tensor, torch.nn.Parameter) else fake
     copied = copy.deepcopy(module, fakes).train(job.train)
     for part in copied.modules():

@@ -80,27 +80,46 @@ def write_inputs_alone(inputs: Inputs, path: Path) -> None:
     _save(path, [helper.make_node("Identity", [inputs.tensors[0].name], ["(output)"])], _input_values(inputs, {}))
 
 
-def write_trace(trace: Trace, inputs: Inputs, path: Path, *, fixed: Mapping[str, int], caveats: list[str]) -> None:
-    nodes = [
-        helper.make_node("Caveat", [], [f"(caveat {i})"], domain=DOMAIN, text=text) for i, text in enumerate(caveats)
-    ]
+def _event_nodes(trace: Trace, inputs: Inputs, mark: str) -> list[onnx.NodeProto]:
+    """`mark` keeps its tensors' names apart from those of the file's other traces."""
+    nodes = []
     names: dict[Any, str] = {}
     for dimension, size in trace.symbols.items():
         if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol and size.node.expr not in names:
             item = next(item for item in inputs.tensors if dimension in item.shape)
             axis = item.shape.index(dimension)
-            nodes.append(helper.make_node("Shape", [item.name], [f"(d{len(names)})"], start=axis, end=axis + 1))
+            nodes.append(helper.make_node("Shape", [item.name], [f"(d{len(names)}){mark}"], start=axis, end=axis + 1))
             names[size.node.expr] = f"d{len(names)}"
+    sizes = f"(sizes){mark}"
     if names:
-        nodes.append(helper.make_node("Concat", [f"({name})" for name in names.values()], ["(sizes)"], axis=0))
+        nodes.append(helper.make_node("Concat", [f"({name}){mark}" for name in names.values()], [sizes], axis=0))
     buffers: dict[int | None, str] = {}
     for index, event in enumerate(trace.events):
-        attributes, output = dict(event.attributes), f"(event {index})"
+        attributes, output = dict(event.attributes), f"(event {index}){mark}"
         operands = [buffers[event.buffer]] if event.buffer in buffers else []
         if event.kind == "Allocate":
             size = attributes["bytes"]
             attributes["bytes"] = _formula(size.node.expr, names) if isinstance(size, torch.SymInt) else str(size)
-            output = buffers[event.buffer] = f"{attributes['module']}: {attributes['op']} #{index}"
-            operands = ["(sizes)"] if names else []
+            output = buffers[event.buffer] = f"{attributes['module']}: {attributes['op']} #{index}{mark}"
+            operands = [sizes] if names else []
         nodes.append(helper.make_node(event.kind, operands, [output], domain=DOMAIN, **attributes))
-    _save(path, nodes, _input_values(inputs, fixed))
+    return nodes
+
+
+class TraceFile:
+    def __init__(self, inputs: Inputs, fixed: Mapping[str, int], caveats: list[str]) -> None:
+        self._inputs, self._fixed, self._caveats = inputs, fixed, caveats
+        self._nodes: list[onnx.NodeProto] = []
+
+    def add(self, trace: Trace, flags: str = "") -> None:
+        """The first is of the job as it is. Each further one is of the job under its `flags`."""
+        mark = f" ({flags})" if flags else ""
+        events = _event_nodes(trace, self._inputs, mark)
+        if flags:
+            self._nodes.append(helper.make_node("Change", [], [f"(change){mark}"], domain=DOMAIN, flags=flags))
+        for index, text in enumerate(self._caveats):
+            self._nodes.append(helper.make_node("Caveat", [], [f"(caveat {index}){mark}"], domain=DOMAIN, text=text))
+        self._nodes += events
+
+    def save(self, path: Path) -> None:
+        _save(path, self._nodes, _input_values(self._inputs, self._fixed))
