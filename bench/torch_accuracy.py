@@ -37,6 +37,7 @@ IMAGE_MODELS: dict[str, Callable[[], torch.nn.Module]] = {
     "resnet": lambda: hf.ResNetForImageClassification(hf.ResNetConfig(depths=[2, 2, 2, 2])),
     "convnext": lambda: hf.ConvNextForImageClassification(hf.ConvNextConfig(depths=[2, 2, 2, 2])),
     "dinov2": lambda: hf.Dinov2ForImageClassification(hf.Dinov2Config(**SMALL)),
+    "segformer": lambda: hf.SegformerForSemanticSegmentation(hf.SegformerConfig()),
 }
 MODES: dict[str, Any] = {
     "inference": {},

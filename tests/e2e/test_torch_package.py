@@ -41,6 +41,19 @@ def test_a_trace_counts_what_python_holds():
     assert plan.live.bytes == 4 * MIB
 
 
+def test_dropout_in_evaluation_makes_no_copy():
+    plan = package.plan(torch.nn.Dropout(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
+    assert plan.live.bytes == MIB
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize(("how", "result"), [({"scale_factor": 2}, 16), ({"scale_factor": 1.5}, 9), ({"size": 128}, 1)])
+def test_resizing_allocates_only_its_result(mode, how, result):
+    module = torch.nn.Upsample(mode=mode, **how)
+    plan = package.plan(module, torch.empty(2, 4, 9, 9), res="32..256", batch=4, retrace=False)
+    assert plan.live.bytes == (4 + result) * MIB
+
+
 def test_a_hugging_face_model_is_planned_and_left_as_it_was():
     model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import suggest_memory_format
 from torch.nn import functional
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 _TO_HALF = """conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear matmul __matmul__ mm bmm
     addmm baddbmm einsum prelu scaled_dot_product_attention lstm gru"""
@@ -69,6 +70,35 @@ class _WideningSoftmax(torch.autograd.Function):
         return (gradient if context.is_logarithm else gradient * context.saved_tensors[0]).half(), None
 
 
+class _Resize(torch.autograd.Function):
+    """One kernel that saves nothing. Under a trace it would be a chain of gathers, each as large as the result."""
+
+    @staticmethod
+    def forward(context: Any, image: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:
+        context.shape, context.layout = image.shape, suggest_memory_format(image)
+        return torch.empty((*image.shape[:2], *sizes), dtype=image.dtype, memory_format=context.layout)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        dense = gradient.contiguous(memory_format=context.layout)
+        return torch.empty(context.shape, dtype=dense.dtype, memory_format=context.layout), None
+
+
+def _resized(image: torch.Tensor, options: Mapping[str, Any]) -> list[int] | None:
+    """The spatial sizes that `interpolate` gives. None leaves the call, and any error in it, to PyTorch."""
+    size, scale, lengths = options["size"], options["scale_factor"], image.shape[2:]
+    given = scale if size is None else size
+    values = list(given) if isinstance(given, Sequence) else [given] * len(lengths)
+    if options["mode"] == "area" or (size is None) == (scale is None) or len(values) != len(lengths):
+        return None
+    if size is not None:
+        return [int(value) if isinstance(value, torch.Tensor) else value for value in values]
+    return [
+        length * int(factor) if int(factor) == factor else torch.sym_int(length * factor)
+        for length, factor in zip(lengths, values, strict=True)
+    ]
+
+
 class AsCuda(torch.overrides.TorchFunctionMode):
     def __init__(
         self, *, autocast: bool, fuses_attention: bool, groups_heads: bool, on_sparse_gradient: OnSparseGradient
@@ -90,6 +120,12 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             self._cast_weights[id(tensor)] = tensor.to(dtype)
         return self._cast_weights[id(tensor)]
 
+    def _cast_all(self, arguments: Any, dtype: torch.dtype) -> Any:
+        """Last first, as GCC's builds of PyTorch do; the order decides which blocks are reused."""
+        leaves, layout = tree_flatten(arguments)
+        cast = [self._cast(leaf, dtype) if isinstance(leaf, torch.Tensor) else leaf for leaf in reversed(leaves)]
+        return tree_unflatten(reversed(cast), layout)
+
     def __torch_function__(
         self, function: Any, kinds: object, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
@@ -99,7 +135,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             with self:
                 return types.FunctionType(function.__code__, scope, None, function.__defaults__)(*args, **kwargs)
         if self._autocast and name in _AUTOCAST:
-            args, kwargs = tree_map_only(torch.Tensor, lambda x: self._cast(x, _AUTOCAST[name]), (args, kwargs))
+            args, kwargs = self._cast_all((args, kwargs), _AUTOCAST[name])
         if name in _WIDENING and args:
             dtype = kwargs.get("dtype") or (torch.float32 if self._autocast else None)
             if dtype == torch.float32 and args[0].dtype == torch.float16:
@@ -117,8 +153,12 @@ class AsCuda(torch.overrides.TorchFunctionMode):
                 return _fused_attention(*args, **kwargs)
             with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
                 return function(*args, **kwargs)
-        if function is functional.dropout and kwargs["training"] and 0 < kwargs["p"] < 1 and not kwargs["inplace"]:
+        if function is functional.dropout and not (kwargs["training"] and kwargs["p"]):
+            return args[0]  # under a trace it would be copied
+        if function is functional.dropout and kwargs["p"] < 1 and not kwargs["inplace"]:
             return torch.native_dropout(args[0], kwargs["p"], True)[0]
+        if function is functional.interpolate and (sizes := _resized(args[0], kwargs)):
+            return _Resize.apply(args[0], sizes)
         if function is functional.embedding and kwargs["sparse"]:
             return _SparseLookup.apply(args[1], args[0], self._on_sparse_gradient)
         return function(*args, **kwargs)
