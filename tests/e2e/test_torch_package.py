@@ -54,6 +54,16 @@ def test_resizing_allocates_only_its_result(mode, how, result):
     assert plan.live.bytes == (4 + result) * MIB
 
 
+@pytest.mark.parametrize(("axis", "rows", "staged"), [(1, 1024, 8), (1, 512, 0), (2, 1024, 0)])
+def test_a_long_mean_across_rows_stages_its_parts(axis, rows, staged):
+    class Pool(torch.nn.Module):
+        def forward(self, x):
+            return x.mean(axis)
+
+    plan = package.plan(Pool(), torch.empty(4, rows, 256), batch=4, retrace=False)
+    assert plan.live.bytes // MIB == rows // 256 + staged
+
+
 def test_a_hugging_face_model_is_planned_and_left_as_it_was():
     model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
 

@@ -9,9 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-# Their CUDA kernels make temporaries that the dispatcher does not see.
-_COPY_IF_STRIDED = {"_softmax", "_log_softmax", "native_layer_norm", "native_group_norm", "native_layer_norm_backward"}
-_TEMPORARIES_LIKE_FIRST_INPUT = {"_softmax_backward_data": 1, "_scaled_dot_product_efficient_attention_backward": 1}
+from memplan.torch._kernel_scratch import scratch_after_outputs, scratch_before_outputs
 
 
 @dataclass
@@ -49,8 +47,7 @@ class Recorder(TorchDispatchMode):
     ) -> Any:
         result = function(*args, **(kwargs or {}))
         op = function.overloadpacket.__name__
-        copies = _TEMPORARIES_LIKE_FIRST_INPUT.get(op, 0) + (op in _COPY_IF_STRIDED and not args[0].is_contiguous())
-        temporaries = [self._allocate(args[0].numel() * args[0].element_size(), op) for _ in range(copies)]
+        temporaries = [self._allocate(size, op) for size in scratch_before_outputs(op, args)]
         for tensor in tree_leaves(result):
             if not isinstance(tensor, torch.Tensor):
                 continue
@@ -58,5 +55,6 @@ class Recorder(TorchDispatchMode):
             if storage._cdata not in self._buffers:
                 self._buffers[storage._cdata] = self._allocate(storage.nbytes(), op)
                 weakref.finalize(storage, self._release, storage._cdata).atexit = False
+        temporaries += [self._allocate(size, op) for size in scratch_after_outputs(op, args)]
         self.events += [Event("Release", buffer) for buffer in temporaries]
         return result
