@@ -4,6 +4,7 @@ import contextlib
 import copy
 import logging
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,17 @@ def _job_of(options: dict[str, Any]) -> Job:
     )
 
 
+@contextlib.contextmanager
+def _without_logging() -> Iterator[None]:
+    """A module's warnings about a change that the user did not ask for would only confuse."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(level)
+
+
 def _trace_file(
     module: torch.nn.Module, inputs: Inputs, job: Job, sizes: dict[str, int], *, batch_is_open: bool, advises: bool
 ) -> TraceFile:
@@ -75,7 +87,8 @@ def _trace_file(
     file = TraceFile(inputs, pinned, caveats)
     file.add(traced)
     for flags, changed in changed_jobs(module, job).items() if advises else ():
-        with contextlib.suppress(Exception):  # a change that the module's code cannot take is no advice
+        # A change that the module's code cannot take is no advice.
+        with _without_logging(), contextlib.suppress(Exception):
             other = trace(module, inputs, changed, sizes, varying)
             if other.fixed_dimensions() == fixed:
                 file.add(other, flags)
