@@ -47,20 +47,20 @@ std::optional<SizeLimit> findSizeLimit(RangeJudge& judge, const Domain& domain, 
   return found.value > 0 ? std::optional(limit) : std::nullopt;
 }
 
-const Device* findSmallestDevice(RangeJudge& judge, const Domain& domain) {
+DeviceAdvice findSmallestDevice(RangeJudge& judge, const Domain& domain, bool stopsAtLeak) {
   std::vector<const Device*> cards;
   for (const Device& device : listedDevices())
     if (device.kind == Device::Kind::Card) cards.push_back(&device);
   llvm::stable_sort(cards, [](const Device* a, const Device* b) { return a->totalBytes < b->totalBytes; });
   for (const Device* card : cards) {
     const int64_t capacity = Budget::of(*card).capacityFor(judge.runtime());
-    const auto fits = [&](Effort effort) {
-      const auto needs = judge.judge(domain, capacity, effort);
-      return needs && needs->fits;
-    };
-    if (fits(Effort::Quick) && fits(Effort::Full)) return card;
+    auto needs = judge.judge(domain, capacity, Effort::Quick);
+    if (needs && needs->fits) needs = judge.judge(domain, capacity, Effort::Full);
+    if (!needs) continue;
+    if (needs->fits) return {.card = card};
+    if (stopsAtLeak && needs->reserved.fails && needs->reserved.order.isLeak(judge.runtime())) return {.metLeak = true};
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace memplan

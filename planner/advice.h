@@ -11,7 +11,12 @@ std::vector<Growth> measureGrowth(const Domain& domain, const Point& worst, cons
 std::optional<SizeLimit> findSizeLimit(RangeJudge& judge, const Domain& domain, llvm::ArrayRef<Growth> growth,
                                        int64_t capacity);
 
+struct DeviceAdvice {
+  const Device* card = nullptr;
+  bool metLeak = false;
+};
+
 /// The whole discrete card with the least memory on which `domain` fits; null for none.
-const Device* findSmallestDevice(RangeJudge& judge, const Domain& domain);
+DeviceAdvice findSmallestDevice(RangeJudge& judge, const Domain& domain, bool stopsAtLeak);
 
 }  // namespace memplan

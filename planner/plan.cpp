@@ -190,14 +190,19 @@ class PlanMaker {
   void adviseOnDevice() {
     if (!plan_.runtime->usesGpu() || plan_.batchIsRejected || !request_.doubt.empty()) return;
     plan_.deviceBatch = request_.batchIsOpen && !request_.batch ? batches_.values().hull().lo : plan_.batch;
-    plan_.smallestDevice = findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch));
+    const bool leastBatchFails = plan_.verdict == Verdict::DoesNotFit && plan_.maxBatch.value_or(0) == 0;
+    leaksAtLeastBatch_ = leastBatchFails && plan_.failure && plan_.failure->isLeak(*plan_.runtime);
+    if (leaksAtLeastBatch_) return;
+    const DeviceAdvice advice = findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), leastBatchFails);
+    plan_.smallestDevice = advice.card;
+    leaksAtLeastBatch_ = advice.metLeak;
   }
 
   void adviseOnSize() {
     if (plan_.verdict != Verdict::DoesNotFit || plan_.batchIsRejected || plan_.maxBatch > 0) return;
     if (!request_.budget.bytes || plan_.weightBytes() >= capacity_) return;
     const Domain least = batches_.upTo(0);
-    plan_.sizeLimit = findSizeLimit(judge_, least, plan_.growth, capacity_);
+    if (!leaksAtLeastBatch_) plan_.sizeLimit = findSizeLimit(judge_, least, plan_.growth, capacity_);
     if (!plan_.sizeLimit && tunedJudge_ && !plan_.tuned->fits && plan_.tuned->maxBatch.value_or(0) == 0) {
       plan_.sizeLimit =
           findSizeLimit(*tunedJudge_, least, plan_.growth, request_.budget.capacityFor(tunedJudge_->runtime()));
@@ -210,6 +215,8 @@ class PlanMaker {
   RangeJudge judge_;
   int64_t capacity_;
   bool searches_ = false;  ///< For the largest batch.
+  /// A larger card or a smaller size would then only outlast the search, so neither is advised.
+  bool leaksAtLeastBatch_ = false;
   RangeJudge::Limit limit_;
   std::optional<RangeJudge> tunedJudge_;
   RangeJudge::Limit tunedLimit_;

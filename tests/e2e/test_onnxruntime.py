@@ -83,7 +83,8 @@ def test_a_leak_at_batch_one_is_a_warning_until_the_version_is_named(memplan, zo
     plan = memplan.json(*flags)
     assert plan["max_batch"] == 1 and len(plan["leak"]["order"]) > 10
     assert memplan(*flags).stdout.splitlines()[1].startswith("Not under every version")
-    assert memplan.json(*flags, "--runtime-version", "1.26", status=1)["max_batch"] == 0
+    named = memplan.json(*flags, "--runtime-version", "1.26", status=1)
+    assert (named["max_batch"], named["smallest_device"]) == (0, None)
     assert memplan.json(*flags, "--runtime-version", "1.30")["leak"] is None
 
 
