@@ -29,6 +29,8 @@ TEXT_MODELS: dict[str, Callable[[], torch.nn.Module]] = {
     "distilbert": lambda: hf.DistilBertForSequenceClassification(hf.DistilBertConfig()),
     "qwen3": lambda: hf.Qwen3ForCausalLM(hf.Qwen3Config(**LLAMA, num_key_value_heads=4, head_dim=64)),
     "t5_encoder": lambda: hf.T5EncoderModel(hf.T5Config(num_layers=4)),
+    "gpt_neox": lambda: hf.GPTNeoXForCausalLM(hf.GPTNeoXConfig(**LLAMA, use_cache=False)),
+    "electra": lambda: hf.ElectraForMaskedLM(hf.ElectraConfig()),
     "roberta_eager": lambda: hf.RobertaForMaskedLM(
         hf.RobertaConfig(**SMALL, max_position_embeddings=514, attn_implementation="eager")
     ),
@@ -37,6 +39,8 @@ IMAGE_MODELS: dict[str, Callable[[], torch.nn.Module]] = {
     "resnet": lambda: hf.ResNetForImageClassification(hf.ResNetConfig(depths=[2, 2, 2, 2])),
     "convnext": lambda: hf.ConvNextForImageClassification(hf.ConvNextConfig(depths=[2, 2, 2, 2])),
     "dinov2": lambda: hf.Dinov2ForImageClassification(hf.Dinov2Config(**SMALL)),
+    "mobilenet_v2": lambda: hf.MobileNetV2ForImageClassification(hf.MobileNetV2Config()),
+    "poolformer": lambda: hf.PoolFormerForImageClassification(hf.PoolFormerConfig()),
     "segformer": lambda: hf.SegformerForSemanticSegmentation(hf.SegformerConfig()),
 }
 MODES: dict[str, Any] = {
