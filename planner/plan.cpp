@@ -191,9 +191,10 @@ class PlanMaker {
     if (!plan_.runtime->usesGpu() || plan_.batchIsRejected || !request_.doubt.empty()) return;
     plan_.deviceBatch = request_.batchIsOpen && !request_.batch ? batches_.values().hull().lo : plan_.batch;
     const bool leastBatchFails = plan_.verdict == Verdict::DoesNotFit && plan_.maxBatch.value_or(0) == 0;
-    leaksAtLeastBatch_ = leastBatchFails && plan_.failure && plan_.failure->isLeak(*plan_.runtime);
+    const bool mayLeak = leastBatchFails && plan_.reserved.mayGrowOn && !plan_.runtime->decaysInSomeVersions();
+    leaksAtLeastBatch_ = mayLeak && plan_.failure && plan_.failure->isLeak(*plan_.runtime);
     if (leaksAtLeastBatch_) return;
-    const DeviceAdvice advice = findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), leastBatchFails);
+    const DeviceAdvice advice = findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), mayLeak);
     plan_.smallestDevice = advice.card;
     leaksAtLeastBatch_ = advice.metLeak;
   }
