@@ -42,7 +42,7 @@ struct Effort {
   size_t percent = 100;  ///< Of the usual; 0 for a glance.
 
   static const Effort Quick, Full;
-  auto operator<=>(const Effort&) const = default;
+  auto operator<=>(const Effort&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm of version 14
 };
 inline constexpr Effort Effort::Quick = {0};
 inline constexpr Effort Effort::Full = {100};
