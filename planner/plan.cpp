@@ -71,10 +71,15 @@ class PlanMaker {
     plan_.verdict = needs.fits && !plan_.batchIsRejected ? Verdict::Fits : Verdict::DoesNotFit;
     if (!needs.fits) needs = measureShortfall(needs);
     record(std::move(needs));
-    if (request_.wantsAdvice) adviseOnVersion(), adviseOnDevice();
+    DeviceAdvice device;
+    if (request_.wantsAdvice) {
+      adviseOnVersion();
+      device = adviseOnDevice();
+    }
+    plan_.smallestDevice = device.card;
     if (tunedSearch.valid()) tunedSearch.get();
     finishTuned();
-    if (request_.wantsAdvice) adviseOnSize();
+    if (request_.wantsAdvice) adviseOnSize(device.metLeak);
   }
 
  private:
@@ -187,23 +192,21 @@ class PlanMaker {
     if (batch > limit_.value + limit_.value / 4) plan_.maxBatchWithoutDecay = batch;
   }
 
-  void adviseOnDevice() {
-    if (!plan_.runtime->usesGpu() || plan_.batchIsRejected || !request_.doubt.empty()) return;
+  /// Where the least batch fails by the leak, a larger card or a smaller size would only outlast the search.
+  DeviceAdvice adviseOnDevice() {
+    if (!plan_.runtime->usesGpu() || plan_.batchIsRejected || !request_.doubt.empty()) return {};
     plan_.deviceBatch = request_.batchIsOpen && !request_.batch ? batches_.values().hull().lo : plan_.batch;
     const bool leastBatchFails = plan_.verdict == Verdict::DoesNotFit && plan_.maxBatch.value_or(0) == 0;
     const bool mayLeak = leastBatchFails && plan_.reserved.mayGrowOn && !plan_.runtime->decaysInSomeVersions();
-    leaksAtLeastBatch_ = mayLeak && plan_.failure && plan_.failure->isLeak(*plan_.runtime);
-    if (leaksAtLeastBatch_) return;
-    const DeviceAdvice advice = findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), mayLeak);
-    plan_.smallestDevice = advice.card;
-    leaksAtLeastBatch_ = advice.metLeak;
+    if (mayLeak && plan_.failure && plan_.failure->isLeak(*plan_.runtime)) return {.metLeak = true};
+    return findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), mayLeak);
   }
 
-  void adviseOnSize() {
+  void adviseOnSize(bool metLeak) {
     if (plan_.verdict != Verdict::DoesNotFit || plan_.batchIsRejected || plan_.maxBatch > 0) return;
     if (!request_.budget.bytes || plan_.weightBytes() >= capacity_) return;
     const Domain least = batches_.upTo(0);
-    if (!leaksAtLeastBatch_) plan_.sizeLimit = findSizeLimit(judge_, least, plan_.growth, capacity_);
+    if (!metLeak) plan_.sizeLimit = findSizeLimit(judge_, least, plan_.growth, capacity_);
     if (!plan_.sizeLimit && tunedJudge_ && !plan_.tuned->fits && plan_.tuned->maxBatch.value_or(0) == 0) {
       plan_.sizeLimit =
           findSizeLimit(*tunedJudge_, least, plan_.growth, request_.budget.capacityFor(tunedJudge_->runtime()));
@@ -216,8 +219,6 @@ class PlanMaker {
   RangeJudge judge_;
   int64_t capacity_;
   bool searches_ = false;  ///< For the largest batch.
-  /// A larger card or a smaller size would then only outlast the search, so neither is advised.
-  bool leaksAtLeastBatch_ = false;
   RangeJudge::Limit limit_;
   std::optional<RangeJudge> tunedJudge_;
   RangeJudge::Limit tunedLimit_;
