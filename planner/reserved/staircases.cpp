@@ -13,15 +13,17 @@ Point Staircases::fittingRegion(int64_t region) {
   // With less than this left over, the layout would get the whole region, and every later one would fit there.
   constexpr int64_t kLeastRest = 129 * kMiB;
   const auto mostLayout = static_cast<double>(std::max(region - kLeastRest, region / 2) + 1);
-  const auto fillOf = [&](const Point& shape) {
+  const auto fillOf = [&](const Point& shape, double layout) {
     const auto buffer = static_cast<double>(source_.sized(shape).largestBufferBytes());
-    return std::max(layoutOf(shape) / mostLayout, buffer / static_cast<double>(region));
+    return std::max(layout / mostLayout, buffer / static_cast<double>(region));
   };
   const auto missOf = [&](const Point& shape) {
-    return fillOf(shape) > 1 ? fillOf(shape) - 0.5 : 1 - layoutOf(shape) / mostLayout;
+    const double layout = layoutOf(shape);
+    const double fill = fillOf(shape, layout);
+    return fill > 1 ? fill - 0.5 : 1 - layout / mostLayout;
   };
   const Point from = source_.chance(0.5) ? source_.worstShape() : source_.heavyShape();
-  Point best = source_.scaled(from, 1 / std::max(fillOf(from), 1.0));
+  Point best = source_.scaled(from, 1 / std::max(fillOf(from, layoutOf(from)), 1.0));
   double leastMiss = missOf(best);
   for (int i = 0; i < kTries && leastMiss > 0.02; ++i) {
     Point other = leastMiss > 0.5 && i % 2 == 0 ? source_.anyShape() : source_.nudged(best, std::min(leastMiss, 0.4));
