@@ -31,14 +31,13 @@ def scratch_before_outputs(op: str, args: Sequence[Any]) -> list[Any]:
 def scratch_after_outputs(op: str, args: Sequence[Any]) -> list[Any]:
     if op not in ("sum", "mean") or len(args) < 2 or not args[1] or args[0].ndim == 0:
         return []
-    tensor, axes = args[:2]
-    lengths = [_traced_value(tensor.shape[axis]) for axis in axes]
-    strides = [_traced_value(tensor.stride(axis)) for axis, length in zip(axes, lengths, strict=True) if length > 1]
-    # Along the innermost axis, a block adds up its own values first, and stages next to nothing.
-    if math.prod(lengths) < _SPLIT_ROWS or min(strides) <= 1:
-        return []
-    summed = {axis % tensor.ndim for axis in axes}
+    tensor = args[0]
+    summed = {axis % tensor.ndim for axis in args[1]}
     rows = math.prod(tensor.shape[axis] for axis in summed)
+    strides = [_traced_value(tensor.stride(axis)) for axis in summed if _traced_value(tensor.shape[axis]) > 1]
+    # Along the innermost axis, a block adds up its own values first, and stages next to nothing.
+    if _traced_value(rows) < _SPLIT_ROWS or min(strides) <= 1:
+        return []
     results = math.prod(length for axis, length in enumerate(tensor.shape) if axis not in summed)
 
     def staged(rows_per_part: int) -> Any:
