@@ -20,6 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(job)
 add_subdirectory(size_lists)
 add_subdirectory(onnx_import)
 add_subdirectory(cost_models)

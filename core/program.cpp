@@ -37,6 +37,11 @@ void AllocationProgram::free(BufferId buffer) {
   events.push_back({.allocates = false, .buffer = buffer, .step = static_cast<uint32_t>(steps.size() - 1)});
 }
 
+void AllocationProgram::useWorkspace(Expr mostBytes) {
+  if (mostBytes == 0) return;
+  workspaces.push_back({mostBytes, static_cast<uint32_t>(steps.size() - 1), static_cast<uint32_t>(events.size())});
+}
+
 int64_t AllocationProgram::weightBytes() const {
   int64_t total = 0;
   for (const int64_t bytes : weights) total = checkedAdd(total, bytes);

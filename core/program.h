@@ -38,6 +38,14 @@ struct Event {
   uint32_t step = 0;
 };
 
+/// What a library such as cuDNN takes from the allocator for one kernel, and gives back at once. Its real size is
+/// anything from 0 to `mostBytes`, so it counts as reserved memory and never as live.
+struct Workspace {
+  Expr mostBytes;
+  uint32_t step = 0;
+  uint32_t beforeEvent = 0;  ///< The number of events that precede it.
+};
+
 /// The device allocations of one run, in order, with symbolic sizes.
 /// A runtime model writes it, the prover bounds it, and an allocator model replays it.
 /// Each buffer is allocated once and freed at most once; one that is not freed outlives the run.
@@ -46,11 +54,16 @@ struct AllocationProgram {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<Event> events;
+  std::vector<Workspace> workspaces;  ///< In order.
+  /// What the runtime needs of the dimensions beyond what the model does, such as a kernel's limit on its elements.
+  /// A set of shapes fits only if every one of them meets all of these.
+  std::vector<Requirement> limits;
 
   /// Events added from now on belong to this step.
   void beginStep(std::string name, std::string op);
   BufferId allocate(Buffer buffer);
   void free(BufferId buffer);
+  void useWorkspace(Expr mostBytes);
   int64_t weightBytes() const;
 };
 

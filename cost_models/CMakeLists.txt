@@ -1,2 +1,1 @@
-memplan_folder_library(memplan_cost_models memplan_core PRIVATE nlohmann_json::nlohmann_json)
-memplan_embed(memplan_cost_models devices/gpus.tsv)
+memplan_folder_library(memplan_cost_models memplan_job PRIVATE nlohmann_json::nlohmann_json)

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "cost_models/devices/device_table.h"
 #include "cost_models/devices/profile.h"
+#include "job/device_table.h"
 
 namespace memplan {
 

@@ -4,7 +4,7 @@
 #include "cli/json_writer.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "cost_models/devices/device_table.h"
+#include "job/device_table.h"
 
 namespace memplan {
 namespace {

@@ -5,7 +5,7 @@
 #include "cli/report/text_layout.h"
 #include "core/byte_size.h"
 #include "core/text.h"
-#include "cost_models/devices/device_table.h"
+#include "job/device_table.h"
 
 namespace memplan {
 namespace {

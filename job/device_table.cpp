@@ -1,4 +1,4 @@
-#include "cost_models/devices/device_table.h"
+#include "job/device_table.h"
 
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>

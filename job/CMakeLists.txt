@@ -1,0 +1,2 @@
+memplan_folder_library(memplan_job memplan_core)
+memplan_embed(memplan_job gpus.tsv)
