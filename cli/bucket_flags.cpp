@@ -32,11 +32,11 @@ void BucketFlags::declare(std::vector<Flag>& flags) {
                 {"--max-batch", "N", "Give no bucket a larger batch than this", &mostBatch}});
 }
 
-BucketedModel BucketFlags::plan(const PlanFlags& flags, const SourceModel& source, PlanRequest planRequest) const {
-  BucketRequest request{.plan = std::move(planRequest)};
+BucketedModel BucketFlags::plan(const PlanFlags& flags, const Job& job, const SourceModel& source) const {
+  BucketRequest request{.job = job};
   if (!count.empty()) request.count = parseCount(count, "--buckets", kMostBuckets);
   if (!mostBatch.empty()) request.mostBatch = parseCount(mostBatch, "--max-batch", limits::kBatch);
-  if (request.mostBatch && request.plan.batch)
+  if (request.mostBatch && job.inputs.batch)
     throw BadInput("--batch asks one batch of every bucket, and --max-batch sets a limit; give one of them");
   if (const std::string name = lowercase(objective); name == "compute") {
     request.objective = BucketObjective::Compute;
@@ -44,7 +44,7 @@ BucketedModel BucketFlags::plan(const PlanFlags& flags, const SourceModel& sourc
     throw BadInput(fmt::format("--minimize: {} is unknown; use area or compute", quote(objective)));
   }
 
-  BucketedModel bucketed{flags.load(source, SizesFlags::Sides::ForBuckets)};
+  BucketedModel bucketed{flags.load(job, source, SizesFlags::Sides::ForBuckets)};
   const Model& model = bucketed.model;
   if (!bucketed.axes)
     throw BadInput(
@@ -55,9 +55,8 @@ BucketedModel BucketFlags::plan(const PlanFlags& flags, const SourceModel& sourc
                     quote(model.bakedNode)));
   }
   request.axes = *bucketed.axes;
-  request.plan.batchIsOpen = model.batchIsOpen;
   if (bucketed.sizes) request.sizes = groupSamples(*bucketed.sizes);
-  bucketed.plan = planBuckets(model.graph, model.domain, std::move(request));
+  bucketed.plan = planBuckets(subjectOf(model), std::move(request));
   return bucketed;
 }
 

@@ -17,7 +17,7 @@ struct BucketFlags {
   std::string mostBatch;
 
   void declare(std::vector<Flag>& flags);
-  BucketedModel plan(const PlanFlags& flags, const SourceModel& source, PlanRequest request) const;
+  BucketedModel plan(const PlanFlags& flags, const Job& job, const SourceModel& source) const;
 };
 
 }  // namespace memplan

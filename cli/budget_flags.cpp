@@ -42,7 +42,7 @@ void BudgetFlags::declare(std::vector<Flag>& flags) {
   flags.insert(flags.end(),
                {{"--vram", "SIZE", "The budget: 15G (2^30 each) or 16GB (10^9); unlimited without it", &vram},
                 {"--gpu", "NAME", "A device of memplan gpus, auto for the local one, or a profile.json", &gpu},
-                {"--overhead", "SIZE", "Replaces the estimate for context, libraries and workspace", &overhead},
+                {"--overhead", "SIZE", "Replaces the estimate for context and libraries", &overhead},
                 {"--reserve", "SIZE", "Memory that others use, taken off the budget; 2G on a Jetson", &reserve}});
 }
 
@@ -62,11 +62,7 @@ Budget BudgetFlags::parse() const {
   if (reserved > 0 && reserved >= budget.bytes.value_or(0))
     throw BadInput("--reserve leaves no budget; give a --gpu or a --vram that is larger");
   if (budget.bytes) *budget.bytes -= reserved;
-  if (!overhead.empty()) {
-    budget.overhead = [bytes = parseByteSize(overhead, "--overhead")](const OverheadEstimate&) {
-      return Overhead{bytes, Basis::Given};
-    };
-  }
+  if (!overhead.empty()) budget.givenOverheadBytes = parseByteSize(overhead, "--overhead");
   return budget;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/progress.h"
+
 namespace memplan {
 
 // Each is defined in its own file of commands/.
@@ -31,6 +33,9 @@ std::vector<std::unique_ptr<Command>> allCommands() {
   return commands;
 }
 
-void Console::warn(std::string_view message) { fmt::print(stderr, "memplan: warning: {}\n", message); }
+void Console::warn(std::string_view message) {
+  endProgress();
+  fmt::print(stderr, "memplan: warning: {}\n", message);
+}
 
 }  // namespace memplan

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -9,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/json_writer.h"
 #include "core/error.h"
+#include "core/progress.h"
 #include "core/text.h"
 
 namespace memplan {
@@ -123,6 +125,7 @@ int runCommandLine(const std::vector<std::string>& arguments) {
   try {
     if (parseArguments(command, commands, {arguments.begin() + (named != commands.end() ? 1 : 0), arguments.end()},
                        console)) {
+      const auto clearsLine = llvm::make_scope_exit(endProgress);
       code = command.run(console);
     }
   } catch (const BadInput& error) {

@@ -6,14 +6,15 @@
 
 namespace memplan {
 
-void completeRequest(PlanRequest& request, const Model& model) {
-  request.batchIsOpen = model.batchIsOpen;
+Subject subjectOf(const Model& model) {
+  Subject subject{&model.graph, &model.domain, model.batchIsOpen};
   if (!model.bakedNode.empty()) {
-    request.doubt = fmt::format(
+    subject.doubt = fmt::format(
         "node {} holds the old size, so a new export would need other figures than these; "
         "export the model again, and plan that file",
         quote(model.bakedNode));
   }
+  return subject;
 }
 
 void PlanFlags::declare(std::vector<Flag>& flags) {
@@ -24,28 +25,24 @@ void PlanFlags::declare(std::vector<Flag>& flags) {
 }
 
 void PlanFlags::declareEffort(std::vector<Flag>& flags) {
-  flags.push_back({"--effort", "N", "Search N times as long for an order of shapes that fails", &effort});
+  flags.push_back({"--effort", "N", "Walk the allocator's states more finely; nobody should need it", &effort});
 }
 
-PlanRequest PlanFlags::request() const {
+Job PlanFlags::job() const {
   constexpr int64_t kMostEffort = 1000;
-  PlanRequest request{runtime.parse(), budget.parse(), model.parsedBatch()};
-  if (!effort.empty()) request.effort.percent *= parseCount(effort, "--effort", kMostEffort);
-  return request;
+  return {model.path, model.parse(), budget.parse(), runtime.parse(),
+          effort.empty() ? 1 : static_cast<int>(parseCount(effort, "--effort", kMostEffort))};
 }
 
-SizedModel PlanFlags::load(const SourceModel& source, SizesFlags::Sides sides) const {
-  ModelFlags searching = model;
-  searching.inputs.searchBatch = true;
-  return sizes.load(searching, source, sides);
+SizedModel PlanFlags::load(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const {
+  InputRequest searching = job.inputs;
+  searching.searchBatch = true;
+  return sizes.load(std::move(searching), source, sides);
 }
 
-PlannedModel PlanFlags::plan(const SourceModel& source, PlanRequest request) const {
-  PlannedModel planned{load(source)};
-  completeRequest(request, planned.model);
-  planned.plan = makePlan(planned.model.graph, planned.model.domain, request);
-  if (request.wantsAdvice)
-    planned.advice = adviseOnTorch(planned.model.graph, planned.model.domain, request, planned.plan);
+PlannedModel PlanFlags::plan(const Job& job, const SourceModel& source, PlanExtras extras) const {
+  PlannedModel planned{load(job, source)};
+  planned.plan = makePlan(subjectOf(planned.model), job, extras);
   warnOfRejectedSamples(planned, planned.plan.validity);
   return planned;
 }

@@ -1,18 +1,15 @@
 #pragma once
 
 #include "cli/sizes_flags.h"
-#include "planner/torch_advice.h"
 
 namespace memplan {
 
 /// A plan, with the model whose formulas it refers to.
 struct PlannedModel : SizedModel {
   Plan plan;
-  TorchAdvice advice;
 };
 
-/// Adds what only the imported model can tell.
-void completeRequest(PlanRequest& request, const Model& model);
+Subject subjectOf(const Model& model);
 
 /// The flags of a plan, for every command that makes one.
 struct PlanFlags {
@@ -23,11 +20,13 @@ struct PlanFlags {
   std::string effort;
 
   void declare(std::vector<Flag>& flags);
-  /// For the commands that search.
+  /// For the commands that give a verdict.
   void declareEffort(std::vector<Flag>& flags);
-  PlanRequest request() const;
-  SizedModel load(const SourceModel& source, SizesFlags::Sides sides = SizesFlags::Sides::OfTheData) const;
-  PlannedModel plan(const SourceModel& source, PlanRequest request) const;
+  Job job() const;
+  /// With a batch that runs on, unless it has a range of its own.
+  SizedModel load(const Job& job, const SourceModel& source,
+                  SizesFlags::Sides sides = SizesFlags::Sides::OfTheData) const;
+  PlannedModel plan(const Job& job, const SourceModel& source, PlanExtras extras = {}) const;
 };
 
 }  // namespace memplan

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "onnx_import/inputs/flag_syntax.h"
+#include "measure/installed_ort.h"
 
 namespace memplan {
 
@@ -41,9 +41,13 @@ SourceModel ModelFlags::read() const {
   return readModel(path);
 }
 
-Model ModelFlags::load(const SourceModel& source) const {
-  InputRequest request = inputs;
+InputRequest ModelFlags::parse() const {
+  InputRequest request = inputs.parse();
   request.batch = parsedBatch();
+  return request;
+}
+
+Model loadModel(const SourceModel& source, const InputRequest& request) {
   Model model = importModel(source, request);
   for (const std::string& warning : model.warnings) Console::warn(warning);
   return model;
@@ -53,22 +57,30 @@ void RuntimeFlags::declare(std::vector<Flag>& flags) {
   flags.insert(
       flags.end(),
       {{"--runtime", "NAME", "ort-cuda (the default), ort-cpu, torch, tensorrt or ideal", &name},
-       {"--runtime-version", "VERSION", "Such as 1.30; without it, the worst of those modelled", &version},
+       {"--runtime-version", "VERSION", "Such as 1.30; by default the one installed, else the newest", &version},
        {"--set", "KEY=VALUE", "An option of the runtime, under its own name", &settings},
        {"--tuned", "", "Plan under the recommended settings", &tuned},
        {"--precision", "TYPE", "What the model would need in fp16 or bf16, or under autocast: amp", &precision},
        {"--io-binding", "", "Inputs and outputs stay on the device", &ioBinding},
-       {"--concurrency", "N", "Runs in flight at once on one loaded model", &concurrency}});
+       {"--concurrency", "N", "Runs in flight at once on one loaded model", &concurrency},
+       {"--workspace", "none", "Leave out cuDNN's workspace, to compare with a record that has none", &workspace}});
   torch.declare(flags);
 }
 
 RuntimeOptions RuntimeFlags::parse() const {
   constexpr int64_t kMostConcurrentRuns = 1024;
-  RuntimeOptions options{.version = version, .tuned = tuned, .ioBinding = ioBinding};
+  RuntimeOptions options{.tuned = tuned, .ioBinding = ioBinding, .countsWorkspace = workspace.empty()};
   const std::string torchFlag = lowercase(precision) == "amp" ? "--precision amp" : torch.firstGiven();
-  options.name = !name.empty() ? lowercase(name) : torchFlag.empty() ? options.name : "torch";
-  if (!torchFlag.empty() && options.name != "torch")
+  options.kind = !name.empty() ? runtimeKindNamed(name) : torchFlag.empty() ? options.kind : RuntimeKind::Torch;
+  if (!torchFlag.empty() && options.kind != RuntimeKind::Torch)
     throw BadInput(fmt::format("{} describes a PyTorch job; drop it, or use --runtime torch", torchFlag));
+  options.version = !version.empty()  ? RuntimeVersion::parse(version)
+                    : options.isOrt() ? installedOrtVersion()
+                                      : std::nullopt;
+  if (!version.empty() && !options.version)
+    throw BadInput(fmt::format("--runtime-version: {} is no version; write it as 1.30", quote(version)));
+  if (!workspace.empty() && lowercase(workspace) != "none")
+    throw BadInput(fmt::format("--workspace: {} is unknown; use none, or leave the flag out", quote(workspace)));
   TorchJob job = torch.parse();
   for (const std::string& text : settings) {
     auto [key, value] = parseAssignment(text, "--set", "enable_mem_pattern=0");
@@ -87,7 +99,7 @@ RuntimeOptions RuntimeFlags::parse() const {
   }
   if (!concurrency.empty()) options.concurrency = parseCount(concurrency, "--concurrency", kMostConcurrentRuns);
   job.doublesAsFloats = job.doublesAsFloats || options.precision;
-  if (options.name == "torch") options.torch = std::make_shared<TorchJob>(std::move(job));
+  if (options.kind == RuntimeKind::Torch) options.torch = std::move(job);
   return options;
 }
 

@@ -1,24 +1,27 @@
 #pragma once
 
 #include "cli/torch_flags.h"
+#include "job/input_syntax.h"
 #include "onnx_import/import.h"
 #include "planner/plan.h"
 
 /// The flags that several commands take, and their meaning. Parsing throws BadInput.
 namespace memplan {
 
+/// Derives the shapes. Warnings go to standard error.
+Model loadModel(const SourceModel& source, const InputRequest& request);
+
 /// The model, and the shapes that it will be given.
 struct ModelFlags {
   std::string path;
   std::string batch;
-  InputRequest inputs;
+  InputTexts inputs;
 
   void declare(std::vector<Flag>& flags);
   std::optional<int64_t> parsedBatch() const;
-  /// Reads the model and derives its shapes. Its warnings go to standard error.
-  Model load() const { return load(read()); }
+  InputRequest parse() const;
+  Model load() const { return loadModel(read(), parse()); }
   SourceModel read() const;
-  Model load(const SourceModel& source) const;
 };
 
 struct RuntimeFlags {
@@ -29,6 +32,7 @@ struct RuntimeFlags {
   std::string precision;
   bool ioBinding = false;
   std::string concurrency;
+  std::string workspace;
   TorchFlags torch;
 
   void declare(std::vector<Flag>& flags);

@@ -38,14 +38,14 @@ void warnOfSkipped(SizedModel& sized) {
     warnOfSamples(sized.model, "the plan leaves out " + counted(skipped.size(), "image"), names, skipped.size());
 }
 
-std::string rangeOfSides(const SizeList& list, int64_t Sample::*side, SizesFlags::Sides sides, int64_t atLeast) {
+AxisSize rangeOfSides(const SizeList& list, int64_t Sample::*side, SizesFlags::Sides sides, int64_t atLeast) {
   Interval range = Interval::of(list.samples.front().*side);
   for (const Sample& sample : list.samples) range = hull(range, Interval::of(sample.*side));
   // Room to pad up to the next size that the model accepts.
   constexpr int64_t kRoom = 512;
   if (sides == SizesFlags::Sides::ForBuckets)
     range.hi = std::min(std::max(range.hi, atLeast) + kRoom, limits::kDimension);
-  return IntSet(range).toString();
+  return {IntSet(range)};
 }
 
 bool needsRange(const AxisGroup& group) { return group.dimension.values.empty() && group.formula.empty(); }
@@ -60,7 +60,7 @@ void giveImagesARange(const SizeList& list, const InputLayout& layout, SizesFlag
     const auto group =
         llvm::find_if(layout.groups, [wanted = role](const auto& g) { return g.dimension.role == wanted; });
     if (group == layout.groups.end() || needsRange(*group))
-      request.dims.push_back(fmt::format("{}={}", nameOf(role), rangeOfSides(list, side, sides, longest)));
+      request.dims.emplace_back(nameOf(role), rangeOfSides(list, side, sides, longest));
   }
 }
 
@@ -74,7 +74,7 @@ std::string giveLengthsARange(const SizeList& list, const SourceModel& source, I
   }
   for (const AxisGroup& group : layout.groups) {
     if (!needsRange(group) || (!chosen.empty() && !llvm::is_contained(group.dimension.aliases, chosen))) continue;
-    request.dims.push_back(group.dimension.name + "=" + rangeOfSides(list, &Sample::height, sides, 0));
+    request.dims.emplace_back(group.dimension.name, rangeOfSides(list, &Sample::height, sides, 0));
     return group.dimension.name;
   }
   return chosen;
@@ -137,18 +137,17 @@ void SizesFlags::declare(std::vector<Flag>& flags) {
                 {"--ignore-exif", "", "Take images as stored, without their EXIF orientation", &ignoreExif}});
 }
 
-SizedModel SizesFlags::load(ModelFlags model, const SourceModel& source, Sides sides) const {
+SizedModel SizesFlags::load(InputRequest inputs, const SourceModel& source, Sides sides) const {
   SizedModel sized{.rate = parseRate(rate)};
   if (path.empty()) {
     if (!resize.empty() || !columns.empty() || ignoreExif)
       throw BadInput("--resize, --columns and --ignore-exif apply to the data's sizes; add --sizes");
-    sized.model = model.load(source);
+    sized.model = loadModel(source, inputs);
     sized.axes = findBucketAxes(sized.model.domain, dimension, true);
     return sized;
   }
   if (!resize.empty()) sized.resize = ResizeRule::parse(resize);
-  model.inputs.batch = model.parsedBatch();
-  const InputLayout layout = layOutInputs(source.graph, model.inputs);
+  const InputLayout layout = layOutInputs(source.graph, inputs);
   SizeListOptions options{columns, sized.rate, !ignoreExif, {}, showFolderProgress};
   for (const AxisGroup& group : layout.groups)
     if (group.dimension.role == AxisRole::Other) options.lengthNames.push_back(group.dimension.name);
@@ -157,16 +156,16 @@ SizedModel SizesFlags::load(ModelFlags model, const SourceModel& source, Sides s
 
   std::string lengthName;
   if (!list.isImages) {
-    lengthName = giveLengthsARange(list, source, layout, dimension, sides, model.inputs);
+    lengthName = giveLengthsARange(list, source, layout, dimension, sides, inputs);
   } else if (dimension.empty()) {
-    giveImagesARange(list, layout, sides, model.inputs);
+    giveImagesARange(list, layout, sides, inputs);
   } else {
     throw BadInput("--length-dim is for lengths, but --sizes lists images; leave it out, or add --columns length=NAME");
   }
   const auto isImageSide = [](const AxisGroup& g) { return g.dimension.role == AxisRole::Height && needsRange(g); };
   if (!list.isImages && dimension.empty() && llvm::any_of(layout.groups, isImageSide))
     throw BadInput("--sizes lists lengths, but this model takes images; list widths and heights, or add --res");
-  sized.model = model.load(source);
+  sized.model = loadModel(source, inputs);
   Domain& domain = sized.model.domain;
   sized.axes = findBucketAxes(domain, lengthName, list.isImages);
   if (!sized.axes || sized.axes->width.has_value() != list.isImages)

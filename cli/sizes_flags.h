@@ -31,7 +31,7 @@ struct SizesFlags {
   bool ignoreExif = false;
 
   void declare(std::vector<Flag>& flags);
-  SizedModel load(ModelFlags model, const SourceModel& source, Sides sides) const;
+  SizedModel load(InputRequest inputs, const SourceModel& source, Sides sides) const;
 };
 
 inline Extent extentOf(const Sample& sample) { return {sample.height, sample.width}; }

@@ -1,6 +1,7 @@
 #include "cli/torch_flags.h"
 
 #include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "cli/shared_flags.h"
 #include "core/error.h"
@@ -63,6 +64,33 @@ TorchJob TorchFlags::parse() const {
   if (isForTraining && !train)
     throw BadInput("the flags for optimizers, gradients and ranks describe a training step; add --train");
   return job;
+}
+
+std::string flagsForChange(const RuntimeOptions& options, const RuntimeOptions& other) {
+  const TorchJob& job = options.torch;
+  const TorchJob& changed = other.torch;
+  std::vector<std::string> flags;
+  for (const auto& [key, value] : llvm::drop_begin(other.settings, options.settings.size()))
+    flags.push_back(fmt::format("--set {}={}", key, value));
+  const auto spell = [&](auto TorchJob::*field, std::string flag) {
+    if (job.*field != changed.*field) flags.push_back(std::move(flag));
+  };
+  const auto lastOf = [](const std::vector<std::string>& globs) {
+    return globs.empty() ? "" : shellWord(globs.back());
+  };
+  spell(&TorchJob::doublesAsFloats, "--precision fp32");
+  spell(&TorchJob::autocast, "--precision amp");
+  spell(&TorchJob::fusedAttention, "--attention fused");
+  spell(&TorchJob::checkpoints, "--checkpointing");
+  spell(&TorchJob::sparseEmbeddings, "--sparse-embeddings");
+  spell(&TorchJob::optimizer, "--optimizer " + changed.optimizer);
+  spell(&TorchJob::fusedOptimizer, changed.fusedOptimizer ? "--fused-optimizer" : "no --fused-optimizer");
+  spell(&TorchJob::frozen, "--freeze " + lastOf(changed.frozen));
+  spell(&TorchJob::sharding, fmt::format("--fsdp {}", changed.ranks));
+  spell(&TorchJob::keptBatches, fmt::format("--keep-outputs {}", changed.keptBatches));
+  spell(&TorchJob::concatenates, "no --concat-outputs");
+  spell(&TorchJob::droppedOutputs, "--drop-output " + lastOf(changed.droppedOutputs));
+  return join(flags, " ");
 }
 
 }  // namespace memplan

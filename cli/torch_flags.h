@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cost_models/torch/job.h"
+#include "job/runtime_options.h"
 
 namespace memplan {
 
@@ -27,5 +27,8 @@ struct TorchFlags {
   /// Throws BadInput.
   TorchJob parse() const;
 };
+
+/// The flags that turn a plan under `options` into one under `other`.
+std::string flagsForChange(const RuntimeOptions& options, const RuntimeOptions& other);
 
 }  // namespace memplan

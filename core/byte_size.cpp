@@ -54,4 +54,11 @@ std::string formatBytes(int64_t bytes) {
   return fmt::format("{} B", bytes);
 }
 
+int64_t roundUpToPrintable(int64_t bytes) {
+  const int64_t unit = bytes >= kGiB ? kGiB : bytes >= kMiB ? kMiB : bytes >= kKiB ? kKiB : 1;
+  const int64_t lastDigit = unit / (unit == kGiB ? 100 : 10);
+  const int64_t printed = parseByteSize(formatBytes(std::min(bytes, limits::kBytes / 2)), "");
+  return printed >= bytes ? printed : parseByteSize(formatBytes(printed + lastDigit), "");
+}
+
 }  // namespace memplan

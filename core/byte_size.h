@@ -14,5 +14,7 @@ constexpr int64_t kGiB = int64_t{1} << 30;
 int64_t parseByteSize(std::string_view text, std::string_view flag);
 /// In binary units: "512 B", "97.3 MiB", "15.00 GiB".
 std::string formatBytes(int64_t bytes);
+/// The least size from `bytes` up that `parseByteSize` reads back unchanged from `formatBytes`.
+int64_t roundUpToPrintable(int64_t bytes);
 
 }  // namespace memplan

@@ -1,6 +1,6 @@
 #include "core/program.h"
 
-#include <map>
+#include <llvm/ADT/DenseMap.h>
 
 #include "core/error.h"
 #include "core/limits.h"
@@ -8,14 +8,16 @@
 namespace memplan {
 namespace {
 
-std::vector<Expr> indexSizes(const std::vector<Buffer>& buffers, std::vector<uint32_t>& sizeIndex) {
-  std::vector<Expr> distinct;
-  std::map<std::pair<const ExprNode*, int64_t>, uint32_t> seen;
-  for (const Buffer& buffer : buffers) {
-    const auto [entry, isNew] =
-        seen.try_emplace({buffer.bytes.node(), buffer.bytes.value()}, static_cast<uint32_t>(distinct.size()));
-    if (isNew) distinct.push_back(buffer.bytes);
-    sizeIndex.push_back(entry->second);
+/// Returns `distinct` with the items' own distinct sizes after it.
+template <typename Item>
+std::vector<Expr> indexSizes(std::vector<Expr> distinct, const std::vector<Item>& items, Expr Item::*size,
+                             std::vector<uint32_t>& index) {
+  llvm::DenseMap<std::pair<const ExprNode*, int64_t>, uint32_t> seen;
+  for (const Item& item : items) {
+    const Expr bytes = item.*size;
+    const auto [entry, isNew] = seen.try_emplace({bytes.node(), bytes.value()}, static_cast<uint32_t>(distinct.size()));
+    if (isNew) distinct.push_back(bytes);
+    index.push_back(entry->second);
   }
   return distinct;
 }
@@ -52,17 +54,23 @@ int64_t AllocationProgram::weightBytes() const {
 ProgramSizer::ProgramSizer(const AllocationProgram& program)
     : program_(program),
       weightBytes_(program.weightBytes()),
-      distinct_(indexSizes(program.buffers, sizeIndex_)),
-      evaluator_(distinct_) {}
+      distinct_(indexSizes({}, program.buffers, &Buffer::bytes, sizeIndex_)),
+      evaluator_(indexSizes(distinct_, program.workspaces, &Workspace::mostBytes, workspaceIndex_)) {}
 
-SizedRun ProgramSizer::at(const Point& point) const {
+std::vector<int64_t> ProgramSizer::distinctAt(const Point& point) const {
   std::vector<int64_t> sizes = evaluator_.at(point);
   for (int64_t& size : sizes) {
     if (size > limits::kBytes) throw Overflow();
     size = std::max<int64_t>(size, 0);
   }
+  return sizes;
+}
+
+SizedRun ProgramSizer::at(const Point& point) const {
+  const std::vector<int64_t> sizes = distinctAt(point);
   SizedRun run{.point = point, .bufferBytes = std::vector<int64_t>(sizeIndex_.size()), .peakLiveBytes = weightBytes_};
   for (size_t i = 0; i < sizeIndex_.size(); ++i) run.bufferBytes[i] = sizes[sizeIndex_[i]];
+  for (const uint32_t index : workspaceIndex_) run.workspaceBytes.push_back(sizes[index]);
   int64_t live = weightBytes_;
   for (size_t i = 0; i < program_.events.size(); ++i) {
     const Event& event = program_.events[i];

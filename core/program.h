@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -71,10 +70,9 @@ struct AllocationProgram {
 struct SizedRun {
   Point point;
   std::vector<int64_t> bufferBytes;
-  int64_t peakLiveBytes = 0;  ///< Weights included.
-  size_t peakEvent = 0;       ///< The first event after which that much is live.
-
-  int64_t largestBufferBytes() const { return bufferBytes.empty() ? 0 : std::ranges::max(bufferBytes); }
+  std::vector<int64_t> workspaceBytes;  ///< The most for each.
+  int64_t peakLiveBytes = 0;            ///< Weights included.
+  size_t peakEvent = 0;                 ///< The first event after which that much is live.
 };
 
 /// Evaluates a program's sizes. Models have few distinct ones, and each is computed once.
@@ -84,15 +82,21 @@ class ProgramSizer {
 
   /// Throws Overflow past limits::kBytes.
   SizedRun at(const Point& point) const;
+  /// Far quicker, as it goes over no events: the values of `distinctSizes`, and after them the distinct workspaces.
+  std::vector<int64_t> distinctAt(const Point& point) const;
 
+  const AllocationProgram& program() const { return program_; }
   const std::vector<Expr>& distinctSizes() const { return distinct_; }
   /// For each buffer, its place in `distinctSizes`.
   const std::vector<uint32_t>& sizeIndex() const { return sizeIndex_; }
+  /// For each workspace, its place in `distinctAt`.
+  const std::vector<uint32_t>& workspaceIndex() const { return workspaceIndex_; }
 
  private:
   const AllocationProgram& program_;
   int64_t weightBytes_;
   std::vector<uint32_t> sizeIndex_;
+  std::vector<uint32_t> workspaceIndex_;
   std::vector<Expr> distinct_;
   Evaluator evaluator_;
 };

@@ -1,10 +1,6 @@
 #include "cost_models/runtime.h"
 
-#include <fmt/core.h>
-
-#include "core/byte_size.h"
 #include "core/error.h"
-#include "core/text.h"
 #include "cost_models/ideal/ideal_runtime.h"
 #include "cost_models/ort/ort_runtime.h"
 #include "cost_models/precision.h"
@@ -15,39 +11,40 @@
 namespace memplan {
 namespace {
 
-struct KnownRuntime {
-  std::string_view name;
-  std::unique_ptr<Runtime> (*load)(const Graph&, const RuntimeOptions&);
-};
-
-constexpr KnownRuntime kKnownRuntimes[] = {
-    {"ort-cuda", loadOrtRuntime},      {"ort-cpu", loadOrtRuntime}, {"torch", loadTorchRuntime},
-    {"tensorrt", loadTensorRtRuntime}, {"ideal", loadIdealRuntime},
-};
+std::unique_ptr<Runtime> loadConverted(const Graph& graph, const RuntimeOptions& options, int capability) {
+  if (options.isOrt()) return std::make_unique<OrtRuntime>(graph, options, capability);
+  if (options.kind == RuntimeKind::Torch) return loadTorchRuntime(graph, options, capability);
+  return options.kind == RuntimeKind::TensorRt ? loadTensorRtRuntime(graph, options) : loadIdealRuntime(graph, options);
+}
 
 }  // namespace
 
-int64_t workspaceAllowance(const AllocationProgram& program, int64_t most) {
-  // Unfolding the input of a 7 x 7 convolution takes 49 times its size.
-  constexpr int64_t kTimesLargest = 49;
-  int64_t largest = 0;
-  for (const int64_t bytes : program.weights) largest = std::max(largest, bytes);
-  for (const Buffer& buffer : program.buffers) largest = std::max(largest, buffer.bytes.bounds().hi);
-  return std::clamp(saturatingMul(largest, kTimesLargest), 32 * kMiB, most);
+std::unique_ptr<Runtime> loadRuntime(const Graph& graph, const RuntimeOptions& options, int capability) {
+  if (isTrace(graph) && options.kind != RuntimeKind::Torch)
+    throw BadInput("this is a trace of a PyTorch module; plan it with --runtime torch, or export the module to ONNX");
+  if (!options.precision || *options.precision == DataType::Float32) return loadConverted(graph, options, capability);
+  return loadConverted(convertPrecision(graph, *options.precision), options, capability);
 }
 
-std::unique_ptr<Runtime> loadRuntime(const Graph& graph, const RuntimeOptions& options) {
-  if (isTrace(graph) && options.name != "torch")
-    throw BadInput("this is a trace of a PyTorch module; plan it with --runtime torch, or export the module to ONNX");
-  std::vector<std::string> names;
-  for (const KnownRuntime& known : kKnownRuntimes) {
-    names.emplace_back(known.name);
-    if (known.name != options.name) continue;
-    if (!options.precision || *options.precision == DataType::Float32) return known.load(graph, options);
-    return known.load(convertPrecision(graph, *options.precision), options);
-  }
-  throw BadInput(fmt::format("--runtime: {} is unknown; use one of {}{}", quote(options.name), join(names, ", "),
-                             suggestion(options.name, names)));
+std::vector<Alternative> otherRuntimesFor(const RuntimeOptions& options) {
+  if (options.kind == RuntimeKind::Torch || options.runsOnHost()) return {};
+  RuntimeOptions other{
+      .kind = RuntimeKind::TensorRt, .precision = options.precision, .concurrency = options.concurrency};
+  std::vector<Alternative> others;
+  if (options.kind != other.kind) others.push_back({"under TensorRT (an estimate)", other});
+  other.kind = RuntimeKind::OrtCpu;
+  if (options.isOrt()) other.version = options.version;
+  others.push_back({"on the CPU", other});
+  return others;
+}
+
+RunOrder replayOrder(const Runtime& runtime, const ProcessSetup& setup, std::vector<Point> shapes) {
+  RunOrder order{std::move(shapes), setup.variant};
+  const auto process = runtime.start(setup);
+  for (size_t i = 0; i < order.shapes.size() && !order.fails(); ++i)
+    order.outcomes.push_back(process->run(runtime.sizer().at(order.shapes[i])));
+  order.shapes.resize(order.outcomes.size());
+  return order;
 }
 
 }  // namespace memplan

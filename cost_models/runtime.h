@@ -1,43 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "core/program.h"
+#include "cost_models/fit.h"
+#include "job/runtime_options.h"
 
 namespace memplan {
-
-/// Runtime options under the runtime's own names, as --set takes them.
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
-struct TorchJob;
-
-/// How the model is deployed.
-struct RuntimeOptions {
-  std::string name = "ort-cuda";
-  std::string version;  ///< Empty: the worst of those modelled.
-  Settings settings;
-  bool tuned = false;                     ///< The recommended settings override `settings`.
-  std::optional<DataType> precision;      ///< Plan the model as if its float32 tensors were converted to this.
-  bool ioBinding = false;                 ///< Inputs and outputs stay on the device.
-  int concurrency = 1;                    ///< Runs in flight at once on one loaded model.
-  std::shared_ptr<const TorchJob> torch;  ///< Only for "torch". Null: plain inference.
-};
-
-struct RunOutcome {
-  int64_t reservedBytes = 0;      ///< Held from the driver after the run, weights included.
-  int64_t peakReservedBytes = 0;  ///< The most held during it; higher where the runtime gives memory back.
-  bool oom = false;               ///< A request failed, and the run was abandoned.
-  /// The step whose request failed or, without a failure, made the largest new reservation; and that request.
-  /// Empty where nothing was reserved, or where the weights did not fit.
-  std::optional<uint32_t> step;
-  int64_t requestBytes = 0;
-  /// The largest share that a request took of the most it could have had. Past 1 it fails. 0 where that is not
-  /// modelled.
-  double strain = 0;
-};
 
 /// The allocator of one process that has loaded the model. It carries its history from run to run.
 class Process {
@@ -47,80 +16,92 @@ class Process {
   virtual std::unique_ptr<Process> clone() const = 0;
   /// The size of each allocation that it now holds from the driver. Empty where the model knows only their sum.
   virtual std::vector<int64_t> driverBlocks() const { return {}; }
-  /// The sizes that decide how later runs fare, such as its free blocks; processes that agree in them are alike.
-  /// Empty where the model does not tell.
-  virtual std::vector<int64_t> condition() const { return {}; }
-  /// The largest free block that only layouts can use.
-  virtual int64_t largestDecayedBytes() const { return 0; }
 };
 
 struct ProcessSetup {
   int64_t capacity = kInfinity;  ///< What the driver can give: the budget less the overhead.
-  size_t variant = 0;            ///< Below Runtime::variantCount().
+  size_t variant = 0;            ///< An index into RuntimeFacts::variants.
   int64_t regionBytes = 0;       ///< Taken and returned once before the first run, to pre-size the arena.
 };
 
 /// Memory that the allocator never sees. Always an estimate.
 struct OverheadEstimate {
   int64_t contextBytes = 0;    ///< The CUDA context and libraries.
-  int64_t workspaceBytes = 0;  ///< cuDNN's convolution workspace.
+  int64_t workspaceBytes = 0;  ///< Scratch for TensorRT's tactics.
   int64_t processBytes = 0;    ///< The part of `contextBytes` that the models of one process share.
 };
 
-/// One model, loaded by one runtime under one set of options. It refers to no Graph once built.
+struct RuntimeFacts {
+  std::string name;         ///< For a headline: "ONNX Runtime 1.30".
+  std::string description;  ///< In full.
+  std::optional<RuntimeVersion> version;
+  std::vector<std::string> caveats;  ///< How far to trust the figures, a sentence each.
+  Settings settings;                 ///< Those in force that differ from the runtime's defaults.
+  bool isEstimate = false;           ///< The program itself is a guess, so no figure is called proved or simulated.
+  OverheadEstimate overhead;
+  /// For the known error of the program: a verdict keeps this share of the reserved bytes beyond `certainBytes` free.
+  double margin = 0;
+  int64_t certainBytes = 0;
+  std::vector<std::string_view> phases;  ///< For each step, such as "backward pass". Empty where a run has one.
+  /// The ways in which processes differ beyond the user's control, such as the order of the weights.
+  std::vector<std::string> variants = {""};
+
+  bool hasTunedSettings = false;
+  bool canLimit = false;         ///< It takes RuntimeOptions::limitBytes.
+  int64_t limitBytes = 0;        ///< The limit in force; 0 for none.
+  int64_t bytesBesideLimit = 0;  ///< Reserved bytes that a limit does not count.
+  bool presizesRegion = false;   ///< It expects ProcessSetup::regionBytes.
+  /// An arena that several models share holds this many times the sum of runs that overlap. 0: it cannot share one.
+  int64_t sharedArenaFactor = 0;
+
+  bool usesGpu() const { return overhead.contextBytes > 0; }
+};
+
+/// Another way to run the model, which may need less memory.
+struct Alternative {
+  std::string summary;  ///< For reports: "activation checkpointing".
+  RuntimeOptions options;
+};
+
+/// One model, loaded by one runtime for one card, under one set of options. It refers to no Graph once built.
 class Runtime {
  public:
   virtual ~Runtime() = default;
 
-  /// For reports: "ONNX Runtime 1.30, CUDA provider".
-  virtual std::string description() const = 0;
-  /// What the user should know about how far to trust the figures, a sentence each.
-  virtual std::vector<std::string> caveats() const { return {}; }
-  /// Whether the program itself is a guess, so that no figure may be called proved or simulated.
-  virtual bool isEstimate() const { return false; }
-  /// The settings in force that differ from the runtime's defaults.
-  virtual Settings settings() const { return {}; }
-  virtual OverheadEstimate overhead() const { return {}; }
-  bool usesGpu() const { return overhead().contextBytes > 0; }
-  /// For the known error of the program: a verdict keeps this share of the reserved bytes beyond `certainBytes` free.
-  virtual double margin() const { return 0; }
-  virtual int64_t certainBytes() const { return program().weightBytes(); }
-  /// "forward", "backward" or the like. Empty where a run has one phase.
-  virtual std::string_view phaseOf(uint32_t /*step*/) const { return ""; }
+  const RuntimeOptions& options() const { return options_; }
+  const RuntimeFacts& facts() const { return facts_; }
+  bool canTune() const { return facts_.hasTunedSettings && !options_.tuned; }
+  const AllocationProgram& program() const { return sizer().program(); }
 
-  virtual const AllocationProgram& program() const = 0;
-
-  /// Processes differ in ways that the user does not control, such as the order of weights or an unstated version.
-  /// Variants sample those ways, the most telling first, so that a short search can stop early.
-  virtual size_t variantCount() const { return 1; }
-  /// Empty where there is one variant.
-  virtual std::string describeVariant(size_t /*variant*/) const { return ""; }
+  virtual const ProgramSizer& sizer() const = 0;
+  virtual Fit fit(const FitQuestion& question) const = 0;
   /// If the weights or the region do not fit, every run of the process fails. It must not outlive the Runtime.
   virtual std::unique_ptr<Process> start(const ProcessSetup& setup) const = 0;
+  /// Far quicker than loading again. Only `tuned` and `limitBytes` may differ, and only as the facts allow.
+  virtual std::unique_ptr<Runtime> reconfigured(const RuntimeOptions& /*options*/) const { return nullptr; }
+  /// The changes to the job that apply to this model, whose graph it was loaded from.
+  virtual std::vector<Alternative> alternatives(const Graph& /*graph*/, const Point& /*heaviest*/) const { return {}; }
 
-  /// Whether what a run reserves depends on the runs before it.
-  virtual bool hasHistory() const { return false; }
-  /// Whether it gives back what it does not use before it fails, so that it needs less than it takes when it can.
-  virtual bool releasesCache() const { return false; }
-  /// Whether memory that has served a cached layout is lost to other requests for good. If any variant does, 0 does.
-  virtual bool decays(size_t /*variant*/) const { return false; }
-  /// The same model in only the variants that do not decay. Null unless there are both kinds.
-  virtual std::unique_ptr<Runtime> withoutDecay() const { return nullptr; }
-  bool decaysInSomeVersions() const { return decays(0) && variantCount() > 1 && !decays(1); }
-  /// Where the runtime caches a memory layout by shape: its key. Shapes that collide share one layout.
-  virtual std::optional<int64_t> layoutKey(const Point& /*point*/) const { return std::nullopt; }
-  /// The size of the one block that such a layout takes; 0 where there is none.
-  virtual int64_t layoutBytes(const SizedRun& /*run*/) const { return 0; }
-  /// Whether it expects ProcessSetup::regionBytes, as under the tuned settings.
-  virtual bool wantsRegion() const { return false; }
-  /// The same model under the recommended settings. Null where there are none.
-  virtual std::unique_ptr<Runtime> tuned() const { return nullptr; }
+ protected:
+  explicit Runtime(RuntimeOptions options) : options_(std::move(options)) {}
+
+  RuntimeOptions options_;
+  RuntimeFacts facts_;
 };
 
-/// What to allow for kernels' work space: `most`, or less for a program whose buffers are all small at every shape.
-int64_t workspaceAllowance(const AllocationProgram& program, int64_t most);
+/// `capability` is the card's, or 0 for the worst of the common cards.
+/// Throws BadInput for an unknown version or setting, and Undecided for a size without a bound.
+std::unique_ptr<Runtime> loadRuntime(const Graph& graph, const RuntimeOptions& options, int capability = 0);
+/// Other runtimes that could take the model, with `summary` as the end of "run it ...".
+std::vector<Alternative> otherRuntimesFor(const RuntimeOptions& options);
 
-/// Throws BadInput for an unknown runtime, version or setting, and Undecided for a size without a bound.
-std::unique_ptr<Runtime> loadRuntime(const Graph& graph, const RuntimeOptions& options);
+/// Where the outputs of earlier batches pile up: the first batch of this shape, counted from 1, that fails.
+std::optional<int64_t> findFatalBatch(const Graph& graph, RuntimeOptions options, int capability, const Point& shape,
+                                      int64_t capacity);
+/// For a message: which runtimes can share an arena.
+constexpr std::string_view kSharedArenaRemedy = R"(give all its models tuned = true, or runtime = "tensorrt")";
+
+/// Runs `shapes` in a new process, up to the first that fails.
+RunOrder replayOrder(const Runtime& runtime, const ProcessSetup& setup, std::vector<Point> shapes);
 
 }  // namespace memplan

@@ -1,2 +1,2 @@
-memplan_folder_library(memplan_job memplan_core)
+memplan_folder_library(memplan_job memplan_core PRIVATE nlohmann_json::nlohmann_json)
 memplan_embed(memplan_job gpus.tsv)

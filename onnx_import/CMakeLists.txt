@@ -1,1 +1,1 @@
-memplan_folder_library(memplan_onnx_import memplan_core PRIVATE onnx::proto)
+memplan_folder_library(memplan_onnx_import memplan_job PRIVATE onnx::proto)

@@ -8,7 +8,6 @@
 #include "core/text.h"
 #include "onnx_import/declared_shapes.h"
 #include "onnx_import/inputs/binding.h"
-#include "onnx_import/inputs/flag_syntax.h"
 #include "onnx_import/inputs/open_ranges.h"
 #include "onnx_import/output_bounds.h"
 
@@ -120,9 +119,9 @@ Model importModel(const SourceModel& source, const InputRequest& request) {
   return model;
 }
 
-Point parsePoint(const Domain& domain, std::string_view text, std::string_view flag, int64_t batch) {
+Point parsePoint(const Domain& domain, const Named<int64_t>& named, std::string_view flag, int64_t batch) {
   std::vector<std::optional<int64_t>> given(domain.dimensions.size());
-  for (const auto& [name, value] : parseCoordinates(text, flag)) {
+  for (const auto& [name, value] : named) {
     const size_t first = domain.indexOf(name, flag);
     for (size_t i = first; i < given.size(); ++i) {
       // One name in the file may cover several dimensions, such as both sides of a square.
@@ -139,7 +138,7 @@ Point parsePoint(const Domain& domain, std::string_view text, std::string_view f
   for (size_t i = 0; i < given.size(); ++i) {
     const Dimension& dimension = domain.dimensions[i];
     // The file's one name for a batch and an image's side became two dimensions.
-    for (const auto& [name, value] : parseCoordinates(text, flag))
+    for (const auto& [name, value] : named)
       if (!given[i] && llvm::is_contained(dimension.aliases, name)) given[i] = value;
     if (!given[i] && dimension.values.count() == 1) given[i] = dimension.values.hull().lo;
     if (!given[i] && dimension.role == AxisRole::Batch && dimension.values.contains(batch)) given[i] = batch;

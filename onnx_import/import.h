@@ -7,27 +7,10 @@
 #include "core/domain.h"
 #include "core/expr_pool.h"
 #include "core/graph.h"
+#include "job/inputs.h"
 #include "onnx_import/source_model.h"
 
 namespace memplan {
-
-/// What the user says of the model's inputs. Each text is a flag's value.
-struct InputRequest {
-  std::string res;                   ///< "450..1000", or "480x640,450..1000x1000".
-  std::vector<std::string> dims;     ///< "seq=1..512", or "total=past+seq".
-  std::vector<std::string> shapes;   ///< "images=1x3x450..1000x640".
-  std::vector<std::string> values;   ///< "sr=16000".
-  std::vector<std::string> where;    ///< "height*width <= 1000000".
-  std::vector<std::string> bounds;   ///< "frames=2000": the most that a data-dependent size or value can be.
-  std::vector<std::string> assumed;  ///< "lanes=float32[batch,4,72]": an output of an unknown operator.
-  bool trustDeclared = false;        ///< Unknown operators give the shapes that the file declares.
-  std::optional<int64_t> batch;
-  /// A batch dimension with no range of its own runs to limits::kBatch, so that the largest can be found.
-  bool searchBatch = false;
-  /// "batch=2,height=450": shapes to be evaluated. A dimension with no range takes the span of these.
-  std::vector<std::string> points;
-  std::string pointFlag = "--run";  ///< For messages.
-};
 
 /// One input of the model, as it was bound to dimensions.
 struct BoundInput {
@@ -58,7 +41,7 @@ struct Model {
 /// Derives every tensor's shape over the requested ranges. Throws BadInput or Undecided.
 Model importModel(const SourceModel& source, const InputRequest& request);
 
-/// Reads "batch=2,height=450". Dimensions with one value may be left out, and so may a batch that can be `batch`.
-Point parsePoint(const Domain& domain, std::string_view text, std::string_view flag, int64_t batch = 1);
+/// Dimensions with one value may be left out, and so may a batch that can be `batch`. `flag` is for messages.
+Point parsePoint(const Domain& domain, const Named<int64_t>& named, std::string_view flag, int64_t batch = 1);
 
 }  // namespace memplan

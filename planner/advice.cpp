@@ -2,65 +2,157 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace memplan {
+#include "core/error.h"
+#include "core/parallel.h"
+#include "planner/plan.h"
 
-std::vector<Growth> measureGrowth(const Domain& domain, const Point& worst, const ProgramSizer& sizer) {
-  const ShapeSet shapes(domain);
-  std::vector<Growth> growth;
-  for (size_t i = 0; i < worst.size(); ++i) {
-    const IntSet& values = domain.dimensions[i].values;
-    Point smaller = worst;
-    smaller[i] = values.atOrBelow(worst[i] / 2).value_or(values.hull().lo);
-    if (smaller != worst && shapes.contains(smaller))
-      growth.push_back({i, smaller[i], sizer.at(smaller).peakLiveBytes});
-  }
-  return growth;
+namespace memplan {
+namespace {
+
+/// A change that saves under one part in this many of the live bytes is no advice.
+constexpr int64_t kLeastSaving = 50;
+
+Job tunedFrom(Job job) {
+  job.runtime.tuned = true;
+  return job;
 }
 
-std::optional<SizeLimit> findSizeLimit(RangeJudge& judge, const Domain& domain, llvm::ArrayRef<Growth> growth,
-                                       int64_t capacity) {
-  std::vector<Growth> candidates = growth;
-  llvm::erase_if(candidates, [&](const Growth& g) { return domain.dimensions[g.dimension].role == AxisRole::Batch; });
-  if (candidates.empty()) return std::nullopt;
-  const size_t heaviest = std::min_element(candidates.begin(), candidates.end(), [](const Growth& a, const Growth& b) {
-                            return a.liveBytes < b.liveBytes;
-                          })->dimension;
-  SizeLimit limit{.dimensions = {heaviest}};
-  const auto height = domain.find(AxisRole::Height);
-  const auto width = domain.find(AxisRole::Width);
-  if (height && width && (heaviest == height || heaviest == width)) limit.dimensions = {*height, *width};
+/// The sides of an image that can shrink, or else the dimension that weighs most.
+std::vector<size_t> dimensionsToShrink(const Plan& plan) {
+  const std::vector<Dimension>& dimensions = plan.domain.dimensions;
+  std::vector<Growth> growth = plan.growth;
+  llvm::erase_if(growth, [&](const Growth& g) { return dimensions[g.dimension].role == AxisRole::Batch; });
+  if (growth.empty()) return {};
+  const size_t heaviest = std::ranges::min(growth, {}, &Growth::liveBytes).dimension;
+  const auto isSide = [&](size_t i) {
+    return dimensions[i].role == AxisRole::Height || dimensions[i].role == AxisRole::Width;
+  };
+  std::vector<size_t> chosen;
+  for (const Growth& g : growth)
+    if (g.dimension == heaviest || (isSide(g.dimension) && isSide(heaviest))) chosen.push_back(g.dimension);
+  return chosen;
+}
+
+}  // namespace
+
+Adviser::Adviser(const Subject& subject, const Domain& accepted, const Job& job, Judge& judge)
+    : subject_(subject), accepted_(accepted), job_(job), judge_(judge) {
+  if (judge.runtime()->canTune())
+    tunedJudge_.emplace(judge.runtime()->reconfigured(tunedFrom(job).runtime), accepted, job.effort);
+}
+
+void Adviser::prepare() {
+  if (tunedJudge_) decide(*tunedJudge_, subject_, accepted_, tunedFrom(job_));
+}
+
+std::vector<Advice> Adviser::advise(const Plan& plan) {
+  Job job = job_;
+  job.inputs.batch = plan.batch;
+  std::vector<Advice> advice = adviseTuned(plan);
+  if (plan.batchIsRejected) return advice;
+  if (plan.verdict == Verdict::DoesNotFit && job.budget.bytes && plan.maxBatch.value_or(0) == 0) {
+    auto smaller = adviseSmallerShapes(plan, judge_, job);
+    if (!smaller && tunedJudge_ && !advice.front().fits && advice.front().maxBatch.value_or(0) == 0)
+      smaller = adviseSmallerShapes(plan, *tunedJudge_, tunedFrom(job));
+    if (smaller) advice.push_back(std::move(*smaller));
+  }
+  if (auto card = adviseCard(plan, job)) advice.push_back(std::move(*card));
+  llvm::append_range(advice, adviseChanges(plan, job));
+  return advice;
+}
+
+Advice Adviser::judged(Advice::Kind kind, Judge& judge, const Job& job) const {
+  const Decision decision = decide(judge, subject_, accepted_, job);
+  return {kind,
+          job,
+          "",
+          judge.runtime(),
+          decision.fits(),
+          decision.maxBatch,
+          decision.answer.live.front().bytes,
+          decision.answer.fit};
+}
+
+std::vector<Advice> Adviser::adviseTuned(const Plan& plan) {
+  if (!tunedJudge_ && !(job_.runtime.tuned && plan.runtime->facts().hasTunedSettings)) return {};
+  Job job = tunedFrom(job_);
+  job.inputs.batch = plan.batch;
+  Judge& judge = tunedJudge_ ? *tunedJudge_ : judge_;
+  Advice advice = judged(Advice::Kind::Tuned, judge, job);
+  if (!advice.fit.holds) advice.fit = judge.ask({upToBatch(accepted_, *job.inputs.batch)}, kInfinity).fit;
+  if (advice.maxBatch > 0) {
+    advice.maxBatchRegionBytes =
+        judge.ask({upToBatch(accepted_, *advice.maxBatch)}, capacityOf(*judge.runtime(), job.budget)).fit.regionBytes;
+  }
+  return {advice};
+}
+
+std::optional<Advice> Adviser::adviseSmallerShapes(const Plan& plan, Judge& judge, Job job) const {
+  const std::vector<size_t> chosen = dimensionsToShrink(plan);
+  if (chosen.empty()) return std::nullopt;
   IntSet values;
   int64_t least = 0;
-  for (const size_t dimension : limit.dimensions) {
-    values.add(domain.dimensions[dimension].values);
-    least = std::max(least, domain.dimensions[dimension].values.hull().lo);
+  for (const size_t dimension : chosen) {
+    values.add(accepted_.dimensions[dimension].values);
+    least = std::max(least, accepted_.dimensions[dimension].values.hull().lo);
   }
-  const auto partUpTo = [&](int64_t most) {
-    Domain part = domain;
-    for (const size_t dimension : limit.dimensions) part = part.within(dimension, {0, most});
-    return part;
+  job.inputs.batch = batchesOf(accepted_).hull().lo;
+  const auto partsUpTo = [&](int64_t most) {
+    job.inputs.atMost.clear();
+    for (const size_t dimension : chosen)
+      if (most < accepted_.dimensions[dimension].values.hull().hi)
+        job.inputs.atMost.emplace_back(accepted_.dimensions[dimension].name, most);
+    return std::vector{upToBatch(shapesOf(job, accepted_), 0)};
   };
-  const RangeJudge::Limit found =
-      judge.largestThatFits(values.within({least, values.hull().hi - 1}), partUpTo, capacity);
-  limit.value = found.value;
-  limit.tuned = judge.runtime().wantsRegion();
-  return found.value > 0 ? std::optional(limit) : std::nullopt;
+  const int64_t most =
+      judge.largest(values.within({least, values.hull().hi - 1}), partsUpTo, capacityOf(*judge.runtime(), job.budget));
+  if (most == 0) return std::nullopt;
+  partsUpTo(most);
+  const Advice advice = judged(Advice::Kind::SmallerShapes, judge, job);
+  return advice.fits ? std::optional(advice) : std::nullopt;
 }
 
-DeviceAdvice findSmallestDevice(RangeJudge& judge, const Domain& domain, bool stopsAtLeak) {
+std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) {
+  if (!plan.neededBytes || !plan.runtime->facts().usesGpu() || !subject_.doubt.empty()) return std::nullopt;
   std::vector<const Device*> cards;
   for (const Device& device : listedDevices())
-    if (device.kind == Device::Kind::Card) cards.push_back(&device);
+    if (device.kind == Device::Kind::Card && device.totalBytes >= *plan.neededBytes) cards.push_back(&device);
   llvm::stable_sort(cards, [](const Device* a, const Device* b) { return a->totalBytes < b->totalBytes; });
+  // A card decides its kernels' workspace.
+  std::map<int, Judge> judges;
   for (const Device* card : cards) {
-    const int64_t capacity = Budget::of(*card).capacityFor(judge.runtime());
-    auto needs = judge.judge(domain, capacity, Effort::Quick);
-    if (needs && needs->fits) needs = judge.judge(domain, capacity, Effort::Full);
-    if (!needs) continue;
-    if (needs->fits) return {.card = card};
-    if (stopsAtLeak && needs->reserved.fails && needs->reserved.order.isLeak(judge.runtime())) return {.metLeak = true};
+    const Job moved = job.within(Budget::of(*card));
+    const int capability = moved.budget.capability;
+    if (capability != job.budget.capability && !judges.contains(capability))
+      judges.try_emplace(capability, loadRuntime(*subject_.graph, job.runtime, capability), accepted_, job.effort);
+    Judge& judge = capability != job.budget.capability ? judges.at(capability) : judge_;
+    if (!judge.glance({plan.domain}, capacityOf(*judge.runtime(), moved.budget))) continue;
+    if (Advice advice = judged(Advice::Kind::OtherCard, judge, moved); advice.fits) return advice;
   }
-  return {};
+  return std::nullopt;
+}
+
+std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) const {
+  std::vector<Alternative> helpful;
+  std::vector<std::unique_ptr<Judge>> judges;
+  for (Alternative& change : plan.runtime->alternatives(*subject_.graph, plan.live.witness)) {
+    try {
+      std::shared_ptr<const Runtime> runtime = loadRuntime(*subject_.graph, change.options, job.budget.capability);
+      if (runtime->sizer().at(plan.live.witness).peakLiveBytes > plan.live.bytes - plan.live.bytes / kLeastSaving)
+        continue;
+      judges.push_back(std::make_unique<Judge>(std::move(runtime), accepted_, job.effort));
+      helpful.push_back(std::move(change));
+    } catch (const BadInput&) {
+      // It does not apply, as a fused form to an optimizer that has none.
+    }
+  }
+  std::vector<Advice> advice(helpful.size());
+  forEachInParallel(advice.size(), [&](size_t i) {
+    advice[i] = judged(Advice::Kind::Change, *judges[i], job.under(helpful[i].options));
+    advice[i].summary = helpful[i].summary;
+  });
+  llvm::stable_sort(advice, [](const Advice& a, const Advice& b) { return a.liveBytes < b.liveBytes; });
+  return advice;
 }
 
 }  // namespace memplan

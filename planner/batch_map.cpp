@@ -2,10 +2,12 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "core/error.h"
+#include "planner/batch_decision.h"
 
 namespace memplan {
 namespace {
+
+constexpr int64_t kMapSide = 12;
 
 std::vector<int64_t> evenlySpaced(const IntSet& values, int64_t most) {
   const int64_t count = std::min(values.count(), most);
@@ -15,21 +17,10 @@ std::vector<int64_t> evenlySpaced(const IntSet& values, int64_t most) {
   return picked;
 }
 
-bool holdsTwice(const Runtime& runtime, const SizedRun& run, int64_t capacity) {
-  if (run.peakLiveBytes > capacity) return false;
-  constexpr size_t kVariants = 2;
-  const int64_t region = runtime.wantsRegion() ? (capacity - runtime.program().weightBytes()) / 256 * 256 : 0;
-  for (size_t variant = 0; variant < std::min(runtime.variantCount(), kVariants); ++variant) {
-    const auto process = runtime.start({capacity, variant, region});
-    if (process->run(run).oom || (runtime.hasHistory() && process->run(run).oom)) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
-std::optional<BatchMap> mapLargestBatch(const Runtime& runtime, const Domain& accepted, const Point& worst,
-                                        int64_t capacity) {
+std::optional<BatchMap> mapLargestBatch(std::shared_ptr<const Runtime> runtime, const Domain& accepted,
+                                        const Point& worst, int64_t capacity) {
   const auto batch = accepted.find(AxisRole::Batch);
   std::vector<size_t> varying;
   for (size_t i = 0; i < worst.size(); ++i)
@@ -41,34 +32,29 @@ std::optional<BatchMap> mapLargestBatch(const Runtime& runtime, const Domain& ac
   llvm::stable_sort(varying, [&](size_t a, size_t b) { return rank(a) > rank(b); });
   BatchMap map{.columnDimension = varying[0], .rows = {0}};
   if (varying.size() > 1) map.rowDimension = varying[1];
-  const int64_t side = map.rowDimension ? 14 : 28;
+  const int64_t side = map.rowDimension ? kMapSide : 2 * kMapSide;
   map.columns = evenlySpaced(accepted.dimensions[varying[0]].values, side);
   if (map.rowDimension) map.rows = evenlySpaced(accepted.dimensions[varying[1]].values, side);
 
-  const ProgramSizer sizer(runtime.program());
-  const IntSet batches = batch ? accepted.dimensions[*batch].values : IntSet(Interval::of(1));
+  Judge judge(std::move(runtime), accepted, /*effort=*/1);
   Point point = worst;
-  const auto fits = [&](int64_t index) {
-    if (batch) point[*batch] = batches.nth(index);
-    try {
-      return accepted.contains(point) && holdsTwice(runtime, sizer.at(point), capacity);
-    } catch (const Overflow&) {
-      return false;
-    }
-  };
+  if (batch) point[*batch] = batchesOf(accepted).hull().lo;
+  std::vector<int64_t> mostInColumn(map.columns.size(), kInfinity);
   for (const int64_t row : map.rows) {
-    for (const int64_t column : map.columns) {
+    int64_t most = kInfinity;
+    for (size_t c = 0; c < map.columns.size(); ++c) {
       if (map.rowDimension) point[*map.rowDimension] = row;
-      point[map.columnDimension] = column;
-      int64_t fitting = 0;
-      for (int64_t failing = batches.count() + 1; failing - fitting > 1;) {
-        const int64_t middle = std::min(2 * fitting + 8, fitting + (failing - fitting) / 2);
-        (fits(middle - 1) ? fitting : failing) = middle;
+      point[map.columnDimension] = map.columns[c];
+      most = std::min(most, mostInColumn[c]);
+      if (!accepted.contains(point)) {
+        map.batches.push_back(BatchMap::kRejected);
+        continue;
       }
-      if (batch) point[*batch] = batches.hull().lo;
-      map.batches.push_back(fitting > 0                ? batches.nth(fitting - 1)
-                            : accepted.contains(point) ? 0
-                                                       : BatchMap::kRejected);
+      Domain cell = accepted;
+      for (const size_t i : varying) cell = cell.within(i, Interval::of(point[i]));
+      const auto upTo = [&](int64_t size) { return std::vector{upToBatch(cell, size)}; };
+      most = mostInColumn[c] = judge.largest(batchesOf(cell).within({0, most}), upTo, capacity);
+      map.batches.push_back(most);
     }
   }
   return map;

@@ -5,7 +5,8 @@
 
 namespace memplan {
 
-/// The largest batch at each point of a grid, for a process that is sent no other shape.
+/// The largest batch at each point of a grid, for a process that is sent no other size. A larger size never has a
+/// larger batch: it gets at most that of its smaller neighbours.
 struct BatchMap {
   static constexpr int64_t kRejected = -1;
 
@@ -18,7 +19,7 @@ struct BatchMap {
 
 /// Over height and width, or else the dimensions with the widest ranges. The others are as in `worst`.
 /// Empty where no dimension but the batch varies.
-std::optional<BatchMap> mapLargestBatch(const Runtime& runtime, const Domain& accepted, const Point& worst,
-                                        int64_t capacity);
+std::optional<BatchMap> mapLargestBatch(std::shared_ptr<const Runtime> runtime, const Domain& accepted,
+                                        const Point& worst, int64_t capacity);
 
 }  // namespace memplan

@@ -2,226 +2,158 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <future>
+#include <cmath>
 
-#include "core/error.h"
-#include "planner/advice.h"
+#include "core/byte_size.h"
+#include "core/parallel.h"
+#include "core/search.h"
+#include "core/shape_set.h"
 
 namespace memplan {
 namespace {
 
-/// The accepted shapes, cut at one batch or another.
-class Batches {
- public:
-  explicit Batches(const Domain& accepted) : accepted_(accepted), dimension_(accepted.find(AxisRole::Batch)) {}
+/// The sizes that are tried for what a job needs are this far apart.
+constexpr double kNeedStep = 1.0 + 1.0 / 64;
+/// One that the judge does not confirm is raised this often at the most, by ever more.
+constexpr int kMostNeedRaises = 24;
 
-  IntSet values() const { return dimension_ ? accepted_.dimensions[*dimension_].values : IntSet(Interval::of(1)); }
-  Domain upTo(int64_t batch) const {
-    return dimension_ ? accepted_.within(*dimension_, {0, std::max(batch, values().hull().lo)}) : accepted_;
+std::vector<Growth> measureGrowth(const Domain& domain, const Point& worst, const ProgramSizer& sizer) {
+  const ShapeSet shapes(domain);
+  std::vector<Growth> growth;
+  for (size_t i = 0; i < worst.size(); ++i) {
+    const IntSet& values = domain.dimensions[i].values;
+    Point smaller = worst;
+    smaller[i] = values.atOrBelow(worst[i] / 2).value_or(values.hull().lo);
+    if (smaller != worst && shapes.contains(smaller))
+      growth.push_back({i, smaller[i], sizer.at(smaller).peakLiveBytes});
   }
-  RangeJudge::Limit largest(RangeJudge& judge, int64_t capacity, int64_t atMost = kInfinity) const {
-    return judge.largestThatFits(
-        values().within({0, atMost}), [&](int64_t batch) { return upTo(batch); }, capacity);
-  }
-
- private:
-  const Domain& accepted_;
-  std::optional<size_t> dimension_;
-};
-
-RangeNeeds judgeFully(RangeJudge& judge, const Domain& part, int64_t capacity) {
-  auto needs = judge.judge(part, capacity, Effort::Full);
-  if (!needs) throw BadInput("no shape meets every constraint at this batch; loosen --where, or raise --batch");
-  return std::move(*needs);
+  return growth;
 }
 
-/// Drops the runs that the failure does not need, so that the order is short enough to read and to try.
-void shortenFailure(const RangeJudge& judge, int64_t capacity, RunOrder& order) {
-  size_t runsLeft = affordableRuns(judge.runtime().program(), Effort::Full) / 4;
-  for (size_t span = order.shapes.size() / 2; span > 0; span /= 2) {
-    for (size_t first = 0; first + span < order.shapes.size() && runsLeft >= order.shapes.size();) {
-      RunOrder shorter = order;
-      shorter.shapes.erase(shorter.shapes.begin() + first, shorter.shapes.begin() + first + span);
-      runsLeft -= shorter.shapes.size();
-      replayOrder(judge.runtime(), judge.sizer(), capacity, shorter);
-      if (shorter.outcomes.back().oom) {
-        order = std::move(shorter);
-      } else {
-        first += span;
-      }
-    }
+std::optional<WorkspacePeak> findWorkspacePeak(const AllocationProgram& program, const SizedRun& run) {
+  std::optional<WorkspacePeak> peak;
+  int64_t live = program.weightBytes();
+  int64_t most = 0;
+  for (size_t w = 0, e = 0; w < program.workspaces.size(); ++w) {
+    for (; e < program.workspaces[w].beforeEvent; ++e)
+      live += (program.events[e].allocates ? 1 : -1) * run.bufferBytes[program.events[e].buffer];
+    if (run.workspaceBytes[w] == 0 || live + run.workspaceBytes[w] <= most) continue;
+    most = live + run.workspaceBytes[w];
+    peak = {program.workspaces[w].step, run.workspaceBytes[w], std::max<int64_t>(most - run.peakLiveBytes, 0)};
   }
+  return peak;
 }
 
 class PlanMaker {
  public:
-  PlanMaker(const PlanRequest& request, Plan& plan)
-      : request_(request),
+  PlanMaker(const Subject& subject, Plan& plan, PlanExtras extras)
+      : subject_(subject),
         plan_(plan),
-        batches_(plan.validity.accepted),
-        judge_(*plan.runtime, plan.validity.accepted, request.effort),
-        capacity_(request.budget.capacityFor(*plan.runtime)) {}
+        job_(plan.job),
+        extras_(extras),
+        accepted_(plan.validity.accepted),
+        judge_(plan.runtime, accepted_, job_.effort),
+        capacity_(capacityOf(*plan.runtime, job_.budget)) {}
 
-  void make(bool batchVaries) {
-    searches_ = batchVaries && request_.budget.bytes;
-    // The tuned settings are searched on the second core.
-    std::future<void> tunedSearch = startTuned();
-    RangeNeeds needs = judgeAsConfigured();
-    plan_.domain = batches_.upTo(plan_.batch);
-    plan_.verdict = needs.fits && !plan_.batchIsRejected ? Verdict::Fits : Verdict::DoesNotFit;
-    if (!needs.fits) needs = measureShortfall(needs);
-    record(std::move(needs));
-    DeviceAdvice device;
-    if (request_.wantsAdvice) {
-      adviseOnVersion();
-      device = adviseOnDevice();
+  void make() {
+    std::optional<Adviser> adviser;
+    if (extras_.advice || job_.runtime.tuned) adviser.emplace(subject_, accepted_, job_, judge_);
+    Decision decision;
+    forEachInParallel(extras_.advice ? 2 : 1, [&](size_t task) {
+      task == 0 ? void(decision = decide(judge_, subject_, accepted_, job_)) : adviser->prepare();
+    });
+    takeVerdict(decision);
+    takeFigures(decision.answer);
+    if (adviser) plan_.advice = extras_.advice ? adviser->advise(plan_) : adviser->adviseTuned(plan_);
+    if (extras_.advice && job_.budget.bytes && !plan_.batchIsRejected) {
+      plan_.diesAtBatch = findFatalBatch(*subject_.graph, job_.runtime, job_.budget.capability, plan_.live.witness,
+                                         *job_.budget.bytes - overheadOf(*plan_.runtime, job_.budget).bytes);
     }
-    plan_.smallestDevice = device.card;
-    if (tunedSearch.valid()) tunedSearch.get();
-    finishTuned();
-    if (request_.wantsAdvice) adviseOnSize(device.metLeak);
   }
 
  private:
-  std::future<void> startTuned() {
-    if (!request_.wantsAdvice || plan_.runtime->wantsRegion()) return {};
-    std::shared_ptr<const Runtime> runtime = plan_.runtime->tuned();
-    if (!runtime) return {};
-    plan_.tuned = {.runtime = runtime};
-    tunedJudge_.emplace(*runtime, plan_.validity.accepted);
-    if (!searches_) return {};
-    return std::async(std::launch::async, [this] {
-      tunedLimit_ = batches_.largest(*tunedJudge_, request_.budget.capacityFor(tunedJudge_->runtime()));
-    });
-  }
-
-  /// The largest batch does not depend on the one asked for, so `--batch` at one more than it never fits.
-  RangeNeeds judgeAsConfigured() {
-    const IntSet values = batches_.values();
-    if (searches_) limit_ = batches_.largest(judge_, capacity_);
-    const int64_t open = searches_ && limit_.value > 0 ? limit_.value : values.hull().lo;
-    plan_.batch = request_.batch.value_or(request_.batchIsOpen ? open : values.hull().hi);
-    plan_.batchIsRejected = !values.contains(plan_.batch);
-    const int64_t judged = values.atOrBelow(plan_.batch).value_or(values.hull().lo);
-    std::optional<RangeNeeds> needs;
-    if (searches_ && judged >= limit_.value) needs = judged == limit_.value ? limit_.needs : limit_.beyond;
-    if (!needs) {
-      needs = judgeFully(judge_, batches_.upTo(judged), capacity_);
-      if (!needs->fits) {
-        limit_ = searches_ ? batches_.largest(judge_, capacity_, judged - 1) : RangeJudge::Limit();
-        if (!limit_.beyond) limit_.beyond = needs;
-      }
-    }
-    if (searches_) plan_.maxBatch = limit_.value;
-    if (limit_.beyond && limit_.beyond->reserved.fails && !plan_.runtime->wantsRegion()) {
-      plan_.failure = limit_.beyond->reserved.order;
-      if (request_.effort != Effort::Quick) shortenFailure(judge_, capacity_, *plan_.failure);
-    }
-    return std::move(*needs);
-  }
-
-  /// What it needs on the smallest device that holds it, to a few percent.
-  RangeNeeds squeeze(RangeNeeds unlimited) {
-    for (int64_t capacity = std::max(capacity_, unlimited.live.bytes); capacity < unlimited.reserved.bytes;) {
-      capacity += capacity / 16 + 1;
-      if (!judge_.judge(plan_.domain, capacity, Effort::Quick)->fits) continue;
-      if (RangeNeeds needs = judgeFully(judge_, plan_.domain, capacity); needs.fits && needs.reserved.bytes > capacity_)
-        return needs;
-    }
-    return unlimited;
-  }
-
-  RangeNeeds measureShortfall(const RangeNeeds& failed) {
-    RangeNeeds needs = judgeFully(judge_, plan_.domain, kInfinity);
-    if (plan_.runtime->releasesCache()) {
-      needs = squeeze(std::move(needs));
-    } else if (plan_.failure) {
-      RunOrder unlimited = *plan_.failure;
-      replayOrder(*plan_.runtime, judge_.sizer(), kInfinity, unlimited);
-      for (const RunOutcome& outcome : unlimited.outcomes) {
-        if (outcome.peakReservedBytes <= needs.reserved.bytes) continue;
-        needs.reserved.bytes = outcome.peakReservedBytes;
-        needs.reserved.order = unlimited;
-      }
-    }
-    needs.reserved.bytes = std::max(needs.reserved.bytes, failed.reserved.bytes);
-    const int64_t unseen = needs.live.bytes - needs.live.witnessBytes;
-    if (unseen > 0 && needs.reserved.bytes - unseen <= capacity_) {
-      plan_.verdict = Verdict::Undecided;
+  void takeVerdict(const Decision& decision) {
+    plan_.batch = decision.batch;
+    plan_.batchIsRejected = decision.batchIsRejected;
+    plan_.maxBatch = decision.maxBatch;
+    plan_.domain = decision.domain;
+    plan_.verdict = decision.verdict();
+    if (plan_.verdict == Verdict::Undecided)
       plan_.doubt = "the proof of the peak ran out of time with its bound above the budget; narrow the ranges";
+    if (plan_.verdict == Verdict::Fits && !subject_.doubt.empty())
+      plan_.verdict = Verdict::Undecided, plan_.doubt = subject_.doubt;
+
+    const auto next = batchesOf(accepted_).atOrAbove(decision.maxBatch.value_or(kInfinity - 1) + 1);
+    if (!decision.answer.fits()) {
+      plan_.obstacle = decision.answer;
+    } else if (next && extras_.advice) {
+      const Answer& beyond = judge_.ask({upToBatch(accepted_, *next)}, capacity_);
+      if (!beyond.fits()) plan_.obstacle = beyond;
     }
-    return needs;
   }
 
-  void record(RangeNeeds needs) {
-    plan_.live = std::move(needs.live);
-    plan_.reserved = std::move(needs.reserved);
-    plan_.overhead = request_.budget.overheadFor(*plan_.runtime, plan_.reserved.bytes);
-    plan_.worst = judge_.sizer().at(plan_.live.witness);
+  void takeFigures(const Answer& answer) {
+    plan_.live = answer.live.front();
+    plan_.fit = answer.fits() ? answer.fit : Fit{.reservedBytes = plan_.live.bytes};
+    const bool lacksMemory =
+        !answer.fits() && !answer.refusal && answer.fit.cause.empty() && answer.fit.bindingSetting.empty();
+    if (job_.budget.bytes ? lacksMemory : answer.fits() && extras_.advice) findNeed();
+    plan_.overhead = overheadOf(*plan_.runtime, job_.budget, plan_.fit.reservedBytes);
+    const ProgramSizer& sizer = plan_.runtime->sizer();
+    plan_.worst = sizer.at(plan_.live.witness);
+    plan_.workspace = findWorkspacePeak(sizer.program(), plan_.worst);
     plan_.confirmedLemmas = judge_.prover().confirm(plan_.live);
     plan_.liveBasis = plan_.live.isExact() ? Basis::Proved : Basis::Bounded;
-    if (plan_.runtime->isEstimate()) plan_.liveBasis = plan_.reservedBasis = Basis::Estimated;
-    plan_.growth = measureGrowth(plan_.domain, plan_.live.witness, judge_.sizer());
-    if (request_.wantsCertificate) plan_.certificate = judge_.prover().certificate(plan_.domain, plan_.live);
+    if (plan_.runtime->facts().isEstimate) plan_.liveBasis = plan_.reservedBasis = Basis::Estimated;
+    plan_.growth = measureGrowth(plan_.domain, plan_.live.witness, sizer);
+    if (extras_.certificate) plan_.certificate = judge_.prover().certificate(plan_.domain, plan_.live);
   }
 
-  void finishTuned() {
-    const bool alreadyTuned = plan_.runtime->wantsRegion();
-    if (alreadyTuned) plan_.tuned = {.runtime = plan_.runtime};
-    if (!plan_.tuned) return;
-    TunedPlan& tuned = *plan_.tuned;
-    const RangeJudge::Limit& limit = alreadyTuned ? limit_ : tunedLimit_;
-    if (searches_) tuned.maxBatch = limit.value;
-    if (limit.needs) tuned.maxBatchRegionBytes = limit.needs->reserved.order.regionBytes;
-    tuned.reserved = alreadyTuned ? plan_.reserved
-                     : limit.needs && limit.value == plan_.batch
-                         ? limit.needs->reserved
-                         : judgeFully(*tunedJudge_, plan_.domain, kInfinity).reserved;
-    tuned.totalBytes = tuned.reserved.bytes + request_.budget.overheadFor(*tuned.runtime, tuned.reserved.bytes).bytes;
-    tuned.fits = tuned.reserved.bytes <= request_.budget.capacityFor(*tuned.runtime) && !tuned.reserved.fails &&
-                 !plan_.batchIsRejected && plan_.batch <= tuned.maxBatch.value_or(kInfinity);
+  /// An allocator that takes what it can get may hold in far less.
+  int64_t leastCapacityBelow(int64_t most, int64_t least) {
+    const auto at = [&](int64_t steps) { return std::llround(static_cast<double>(most) / std::pow(kNeedStep, steps)); };
+    const auto count = static_cast<int64_t>(std::log(static_cast<double>(most + 1) / static_cast<double>(least + 1)) /
+                                            std::log(kNeedStep));
+    return at(lastPassing(
+        std::max<int64_t>(count, 0), [&](int64_t steps) { return judge_.glance({plan_.domain}, at(steps)); },
+        [&](int64_t steps) { return judge_.ask({plan_.domain}, at(steps)).fits(); }));
   }
 
-  void adviseOnVersion() {
-    constexpr Effort kRough = {15};
-    if (!searches_ || !plan_.failure || !plan_.runtime->decays(plan_.failure->variant)) return;
-    const auto others = plan_.runtime->withoutDecay();
-    if (!others) return;
-    RangeJudge judge(*others, plan_.validity.accepted, kRough);
-    const int64_t batch = batches_.largest(judge, capacity_).value;
-    if (batch > limit_.value + limit_.value / 4) plan_.maxBatchWithoutDecay = batch;
-  }
-
-  /// Where the least batch fails by the leak, a larger card or a smaller size would only outlast the search.
-  DeviceAdvice adviseOnDevice() {
-    if (!plan_.runtime->usesGpu() || plan_.batchIsRejected || !request_.doubt.empty()) return {};
-    plan_.deviceBatch = request_.batchIsOpen && !request_.batch ? batches_.values().hull().lo : plan_.batch;
-    const bool leastBatchFails = plan_.verdict == Verdict::DoesNotFit && plan_.maxBatch.value_or(0) == 0;
-    const bool mayLeak = leastBatchFails && plan_.reserved.mayGrowOn && !plan_.runtime->decaysInSomeVersions();
-    if (mayLeak && plan_.failure && plan_.failure->isLeak(*plan_.runtime)) return {.metLeak = true};
-    return findSmallestDevice(judge_, batches_.upTo(plan_.deviceBatch), mayLeak);
-  }
-
-  void adviseOnSize(bool metLeak) {
-    if (plan_.verdict != Verdict::DoesNotFit || plan_.batchIsRejected || plan_.maxBatch > 0) return;
-    if (!request_.budget.bytes || plan_.weightBytes() >= capacity_) return;
-    const Domain least = batches_.upTo(0);
-    if (!metLeak) plan_.sizeLimit = findSizeLimit(judge_, least, plan_.growth, capacity_);
-    if (!plan_.sizeLimit && tunedJudge_ && !plan_.tuned->fits && plan_.tuned->maxBatch.value_or(0) == 0) {
-      plan_.sizeLimit =
-          findSizeLimit(*tunedJudge_, least, plan_.growth, request_.budget.capacityFor(tunedJudge_->runtime()));
+  /// The figure is one that a plan with that very budget, as it is printed, confirms.
+  void findNeed() {
+    const Answer& unlimited = judge_.ask({plan_.domain}, kInfinity);
+    if (!unlimited.fits() || (job_.budget.bytes && !unlimited.fit.cause.empty())) {
+      if (plan_.obstacle)
+        plan_.obstacle->fit.bindingSetting = unlimited.fit.bindingSetting,
+        plan_.obstacle->fit.cause = unlimited.fit.cause;
+      return;
+    }
+    const int64_t tooLittle = job_.budget.bytes ? capacity_ : plan_.live.bytes - 1;
+    const Fit& free = unlimited.fit;
+    int64_t capacity = free.leastCapacity
+                           ? *free.leastCapacity
+                           : leastCapacityBelow(free.reservedBytes, std::max(tooLittle, plan_.live.bytes));
+    capacity = std::max(capacity, tooLittle + 1);
+    Job job = job_;
+    job.inputs.batch = batchesOf(plan_.domain).hull().hi;
+    for (int raises = 0; raises < kMostNeedRaises && capacity < limits::kBytes / 4; ++raises) {
+      job.budget.bytes = roundUpToPrintable(capacity + overheadOf(*plan_.runtime, job.budget, capacity + 1).bytes);
+      if (const Decision decision = decide(judge_, subject_, accepted_, job); decision.fits()) {
+        plan_.neededBytes = job.budget.bytes;
+        if (job_.budget.bytes) plan_.fit = decision.answer.fit, plan_.fit.reservedBytes = capacity;
+        return;
+      }
+      capacity = std::llround(static_cast<double>(capacity + 1) * std::pow(kNeedStep, raises + 1));
     }
   }
 
-  const PlanRequest& request_;
+  const Subject& subject_;
   Plan& plan_;
-  Batches batches_;
-  RangeJudge judge_;
+  const Job& job_;
+  PlanExtras extras_;
+  const Domain& accepted_;
+  Judge judge_;
   int64_t capacity_;
-  bool searches_ = false;  ///< For the largest batch.
-  RangeJudge::Limit limit_;
-  std::optional<RangeJudge> tunedJudge_;
-  RangeJudge::Limit tunedLimit_;
 };
 
 }  // namespace
@@ -231,14 +163,20 @@ std::string_view nameOf(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+const Advice* Plan::adviceOf(Advice::Kind kind) const {
+  const auto found = std::ranges::find(advice, kind, &Advice::kind);
+  return found != advice.end() ? &*found : nullptr;
+}
+
 Step Plan::peakStep() const {
   const AllocationProgram& program = runtime->program();
   return program.events.empty() ? Step{"(weights)", ""} : program.steps[program.events[worst.peakEvent].step];
 }
 
 std::string_view Plan::peakPhase() const {
-  const AllocationProgram& program = runtime->program();
-  return program.events.empty() ? "" : runtime->phaseOf(program.events[worst.peakEvent].step);
+  const std::vector<std::string_view>& phases = runtime->facts().phases;
+  const std::vector<Event>& events = runtime->program().events;
+  return phases.empty() || events.empty() ? "" : phases[events[worst.peakEvent].step];
 }
 
 std::vector<BufferId> Plan::buffersAtPeak() const {
@@ -255,27 +193,24 @@ std::vector<BufferId> Plan::buffersAtPeak() const {
   return buffers;
 }
 
-Plan makePlan(const Graph& graph, const Domain& asked, const PlanRequest& request) {
-  Plan plan{.validity = findValidity(asked, graph.requirements),
-            .budgetBytes = request.budget.bytes,
-            .device = request.budget.device};
-  const auto batch = asked.find(AxisRole::Batch);
-  const bool batchVaries = batch && asked.dimensions[*batch].values.count() > 1;
+Plan makePlan(const Subject& subject, const Job& job, PlanExtras extras) {
+  Plan plan{.job = job, .validity = findValidity(*subject.asked, subject.graph->requirements)};
   if (plan.validity.acceptsNothing) {
-    plan.batch = request.batch.value_or(1);
-    if (batchVaries && request.budget.bytes) plan.maxBatch = 0;
+    plan.batch = job.inputs.batch.value_or(1);
+    if (job.budget.bytes && batchesOf(*subject.asked).count() > 1) plan.maxBatch = 0;
     return plan;
   }
-  plan.runtime = loadRuntime(graph, request.runtime);
-  PlanMaker(request, plan).make(batchVaries);
-  if (plan.verdict == Verdict::Fits && request.budget.bytes && plan.overhead.bytes > *request.budget.bytes) {
-    plan.verdict = Verdict::DoesNotFit;
-  }
-  if (plan.verdict == Verdict::Fits && !request.doubt.empty()) {
-    plan.verdict = Verdict::Undecided;
-    plan.doubt = request.doubt;
-  }
+  plan.runtime = loadRuntime(*subject.graph, job.runtime, job.budget.capability);
+  PlanMaker(subject, plan, extras).make();
   return plan;
+}
+
+Plan replan(const Subject& subject, const Plan& plan, const Job& job) {
+  if (!plan.runtime) return plan;
+  Plan other{.job = job, .validity = plan.validity, .runtime = plan.runtime->reconfigured(job.runtime)};
+  if (!other.runtime) other.runtime = plan.runtime;
+  PlanMaker(subject, other, {}).make();
+  return other;
 }
 
 }  // namespace memplan

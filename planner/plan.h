@@ -1,38 +1,17 @@
 #pragma once
 
-#include "planner/budget.h"
-#include "planner/range_judge.h"
+#include "planner/advice.h"
+#include "planner/overhead.h"
 #include "planner/validity.h"
 
 namespace memplan {
 
-enum class Verdict : uint8_t { Fits, DoesNotFit, Undecided };
 std::string_view nameOf(Verdict verdict);
 
-struct PlanRequest {
-  RuntimeOptions runtime;
-  Budget budget;
-  /// Batches up to this are judged. Without it: the largest that fits if `batchIsOpen`, else all in the domain.
-  std::optional<int64_t> batch;
-  bool batchIsOpen = false;
-  bool wantsCertificate = false;
-  /// Also search the tuned settings, the sizes that would fit, and the smallest listed device.
-  bool wantsAdvice = true;
-  /// Of the search for reserved memory. With less than the usual, a plan serves to compare options, and is no verdict.
-  Effort effort;
-  /// Why the graph may not be the one that will run. A plan that would fit is then undecided.
-  std::string doubt;
-};
-
-/// The same model under the runtime's recommended settings.
-struct TunedPlan {
-  std::shared_ptr<const Runtime> runtime;
-  std::optional<int64_t> maxBatch;
-  int64_t maxBatchRegionBytes = 0;
-  // The rest is at the plan's batch.
-  bool fits = false;
-  ReservedResult reserved;
-  int64_t totalBytes = 0;
+/// What a plan should hold beyond its verdict and figures.
+struct PlanExtras {
+  bool advice = false;
+  bool certificate = false;
 };
 
 /// The live peak with one dimension at a smaller value, and the others at the worst shape.
@@ -42,52 +21,54 @@ struct Growth {
   int64_t liveBytes = 0;
 };
 
-/// The dimensions must be at most this for the least batch to fit.
-struct SizeLimit {
-  std::vector<size_t> dimensions;
-  int64_t value = 0;
-  bool tuned = false;  ///< Only under the tuned settings.
+/// The workspace that, with what is live beside it, comes to most.
+struct WorkspacePeak {
+  uint32_t step = 0;
+  int64_t bytes = 0;
+  int64_t addedBytes = 0;  ///< How far the two pass the live peak.
 };
 
 struct Plan {
+  Job job;
   Verdict verdict = Verdict::DoesNotFit;
-  /// Why the verdict is undecided, with the remedy.
-  std::string doubt;
+  std::string doubt;  ///< Why the verdict is undecided, with the remedy.
   Validity validity;
-  std::optional<int64_t> budgetBytes;
-  std::string device;
-  /// Null where the model accepts no shape. Nothing below is set then.
+  /// Null where the model accepts no shape. Of the rest, only `batch` and `maxBatch` are set then.
   std::shared_ptr<const Runtime> runtime;
 
+  // As in a Decision.
   int64_t batch = 1;
-  bool batchIsRejected = false;     ///< By the model itself. The figures are for the accepted batches below it.
-  std::optional<int64_t> maxBatch;  ///< Empty with no budget, or no batch that varies.
-  Domain domain;                    ///< The accepted shapes up to `batch`.
+  bool batchIsRejected = false;
+  std::optional<int64_t> maxBatch;
+  Domain domain;
 
   Overhead overhead;
   PeakProof live;
   Basis liveBasis = Basis::Proved;
   size_t confirmedLemmas = 0;
-  SizedRun worst;  ///< At `live.witness`.
-  /// Under the budget if the plan fits, else with no limit: what it would need.
-  ReservedResult reserved;
+  SizedRun worst;                          ///< At `live.witness`.
+  std::optional<WorkspacePeak> workspace;  ///< Likewise.
+  /// Under the budget if the plan fits, else under `neededBytes`. Without those it does not hold, and has only the live
+  /// bytes.
+  Fit fit;
   Basis reservedBasis = Basis::Simulated;
-  /// Runs that fail under the budget: at the next batch if the plan fits. Empty where the live bytes alone are too
-  /// many.
-  std::optional<RunOrder> failure;
-  std::optional<TunedPlan> tuned;
-  /// Where the versions whose memory decays set the limit: about the largest batch under the others.
-  std::optional<int64_t> maxBatchWithoutDecay;
+  /// Why it does not fit or, if it does, why the next batch does not.
+  std::optional<Answer> obstacle;
+  /// About the least budget in which it fits. Empty where it fits the one given, or more memory is not the remedy.
+  std::optional<int64_t> neededBytes;
 
   std::vector<Growth> growth;
-  std::optional<SizeLimit> sizeLimit;  ///< Where not even the least batch fits.
+  std::vector<Advice> advice;
+  /// Where outputs pile up: the first batch, counted from 1, that fails at the worst shape. It has no margin.
+  std::optional<int64_t> diesAtBatch;
   std::string certificate;
-  /// The whole discrete card with the least memory that holds batches up to `deviceBatch`. Null for none.
-  const Device* smallestDevice = nullptr;
-  int64_t deviceBatch = 1;
 
-  int64_t totalBytes() const { return reserved.bytes + overhead.bytes; }
+  int64_t totalBytes() const { return fit.reservedBytes + overhead.bytes; }
   int64_t weightBytes() const { return runtime->program().weightBytes(); }
+  /// Runs that really fail, if the obstacle has any.
+  const RunOrder* failure() const { return obstacle && obstacle->fit.order.fails() ? &obstacle->fit.order : nullptr; }
+  /// The first of this kind; null for none.
+  const Advice* adviceOf(Advice::Kind kind) const;
   /// The step at which the live bytes peak.
   Step peakStep() const;
   std::string_view peakPhase() const;
@@ -95,7 +76,9 @@ struct Plan {
   std::vector<BufferId> buffersAtPeak() const;
 };
 
-/// Throws BadInput or Undecided. The plan refers to the graph's formulas, so their pool must outlive it.
-Plan makePlan(const Graph& graph, const Domain& asked, const PlanRequest& request);
+/// Throws BadInput or Undecided.
+Plan makePlan(const Subject& subject, const Job& job, PlanExtras extras = {});
+/// Quicker, for a job that differs from the plan's only in its batch, its budget's bytes, tuning or the limit.
+Plan replan(const Subject& subject, const Plan& plan, const Job& job);
 
 }  // namespace memplan

@@ -1,30 +1,28 @@
 #include "planner/simulate.h"
 
-#include <map>
-
-#include "planner/reserved/reserved_search.h"
+#include <set>
 
 namespace memplan {
 namespace {
 
-int64_t regionFor(const Runtime& runtime, const ProgramSizer& sizer, const std::vector<Point>& shapes) {
-  std::map<Point, SizedRun> distinct;
-  std::vector<const SizedRun*> runs;
-  for (const Point& shape : shapes) {
-    if (!distinct.contains(shape)) runs.push_back(&distinct.emplace(shape, sizer.at(shape)).first->second);
+int64_t regionFor(const Runtime& runtime, const std::vector<Point>& shapes) {
+  FitQuestion question;
+  for (const Point& shape : std::set(shapes.begin(), shapes.end())) {
+    ShapeRange& range = question.ranges.emplace_back(ShapeRange{.heaviest = shape});
+    for (const int64_t size : shape) range.domain.dimensions.push_back({.values = IntSet(Interval::of(size))});
   }
-  return findRegion(runtime, std::move(runs), /*exhaustive=*/true, kInfinity).order.regionBytes;
+  return runtime.fit(question).regionBytes;
 }
 
 }  // namespace
 
 Simulation simulate(const Runtime& runtime, const std::vector<Point>& shapes, int64_t capacity,
                     std::optional<int64_t> regionBytes) {
-  const ProgramSizer sizer(runtime.program());
-  if (!regionBytes && runtime.wantsRegion() && !shapes.empty()) regionBytes = regionFor(runtime, sizer, shapes);
+  const ProgramSizer& sizer = runtime.sizer();
+  if (!regionBytes && runtime.facts().presizesRegion && !shapes.empty()) regionBytes = regionFor(runtime, shapes);
   Simulation simulation{.regionBytes = regionBytes.value_or(0)};
   std::vector<std::unique_ptr<Process>> processes;
-  for (size_t variant = 0; variant < runtime.variantCount(); ++variant) {
+  for (size_t variant = 0; variant < runtime.facts().variants.size(); ++variant) {
     processes.push_back(runtime.start({capacity, variant, simulation.regionBytes}));
   }
   for (const Point& shape : shapes) {

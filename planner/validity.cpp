@@ -7,7 +7,7 @@
 #include "core/expr_node.h"
 #include "core/expr_printer.h"
 #include "core/limits.h"
-#include "planner/shape_set.h"
+#include "core/shape_set.h"
 #include "planner/size_rule_text.h"
 #include "planner/solver/smt_text.h"
 #include "planner/solver/solver.h"

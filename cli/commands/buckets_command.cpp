@@ -27,15 +27,14 @@ class BucketsCommand final : public Command {
   }
 
   ExitCode run(Console& console) override {
-    PlanRequest request = plan_.request();
-    emit_.prepare(request, json);
-    const BucketedModel bucketed = buckets_.plan(plan_, plan_.model.read(), request);
-    const BucketReport report{plan_.model.path, bucketed, request.batch};
-    html_.write(report.text(/*colour=*/false),
-                [&](JsonWriter& out) { writeBucketCharts(out, bucketed, request.budget); });
+    Job job = plan_.job();
+    emit_.prepare(job, json);
+    const BucketedModel bucketed = buckets_.plan(plan_, job, plan_.model.read());
+    const BucketReport report{plan_.model.path, bucketed, job.inputs.batch};
+    html_.write(report.text(/*colour=*/false), [&](JsonWriter& out) { writeBucketCharts(out, bucketed); });
     if (emit_.isGiven()) {
       for (const std::string& problem : report.problems()) Console::warn(problem);
-      console.out = emit_.write(deploymentOf(plan_, request, bucketed));
+      console.out = emit_.write(deploymentOf(bucketed, plan_.sizes.path, bucketed.plan));
     } else if (json) {
       JsonWriter::document(console.out, [&](JsonWriter& out) { report.write(out); });
     } else {

@@ -1,6 +1,10 @@
+#include <fmt/core.h>
+
 #include "cli/report/check_report.h"
 #include "cli/report/plan_report.h"
 #include "core/atomic_file.h"
+#include "core/error.h"
+#include "core/text.h"
 
 namespace memplan {
 namespace {
@@ -18,14 +22,23 @@ class CheckCommand final : public Command {
     std::vector<Flag> flags = {{"FILE", "FILE", "The models and their device; by default memplan.toml", &path_}};
     gate_.declare(flags);
     device_.declare(flags);
+    flags.push_back({"--emit", "ort", "Print each ONNX Runtime session's settings in place of the report", &emit_});
     return flags;
   }
 
   ExitCode run(Console& console) override {
+    if (!emit_.empty() && lowercase(emit_) != "ort")
+      throw BadInput(
+          fmt::format("--emit: check writes only ort, not {}; plan one model for other formats", quote(emit_)));
+    if (!emit_.empty() && json) throw BadInput("--emit and --json both replace the report; give one of them");
     const GateResult result = runGate(path_, device_, gate_);
     if (!result.file.gate.junit.empty()) writeFileAtomically(result.file.gate.junit, formatJUnit(result), "--junit");
     reportToGitHub(result, describeCheck(result, /*colour=*/false));
-    if (json) {
+    if (!emit_.empty() && result.verdict() != Verdict::Fits) {
+      Console::warn("no config is written, since the check does not pass; leave out --emit for the report");
+    } else if (!emit_.empty()) {
+      console.out = formatOrtConfig(result);
+    } else if (json) {
       JsonWriter::document(console.out, [&](JsonWriter& out) { writeCheck(out, result); });
     } else {
       console.out = describeCheck(result, console.colour);
@@ -35,6 +48,7 @@ class CheckCommand final : public Command {
 
  private:
   std::string path_ = kProjectFileName;
+  std::string emit_;
   GateFlags gate_;
   BudgetFlags device_;
 };

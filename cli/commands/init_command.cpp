@@ -7,6 +7,8 @@
 #include "core/atomic_file.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "cost_models/ort/ort_settings.h"
+#include "measure/installed_ort.h"
 #include "onnx_import/inputs/open_ranges.h"
 
 namespace memplan {
@@ -35,7 +37,7 @@ std::vector<Dimension> startingRanges(const SourceModel& source) {
     if (!group.dimension.values.empty() || !group.formula.empty()) continue;
     const bool isSide = group.dimension.role == AxisRole::Height || group.dimension.role == AxisRole::Width;
     group.dimension.values = IntSet(isSide ? Interval{224, 1024} : Interval{1, 512});
-    request.dims.push_back(group.dimension.name + "=" + group.dimension.values.toString());
+    request.dims.emplace_back(group.dimension.name, AxisSize{group.dimension.values});
     open.push_back(group.dimension);
   }
   try {
@@ -91,9 +93,10 @@ class InitCommand final : public Command {
     for (const Dimension& dimension : startingRanges(source))
       ranges.push_back(tomlString(dimension.name) + " = " + tomlString(dimension.values.toString()));
     return fmt::format(
-        "\n[[model]]\npath = {}\n{}# batch = 4        # without it, the largest that fits\n"
+        "\n[[model]]\npath = {}\nruntime-version = \"1.{}\"  # of the ONNX Runtime that you deploy\n{}# batch = 4      "
+        "  # without it, the largest that fits\n"
         "# process = \"api\"  # models of one process share a CUDA context\n",
-        tomlString(relative.string()),
+        tomlString(relative.string()), modelledOrtMinor(installedOrtVersion()),
         ranges.empty() ? "" : "dim = { " + join(ranges, ", ") + " }  # a guess: put in your own sizes\n");
   }
 

@@ -27,26 +27,21 @@ class PlanCommand final : public Command {
   }
 
   ExitCode run(Console& console) override {
-    PlanRequest request = plan_.request();
-    emit_.prepare(request, json);
-    request.wantsAdvice = !emit_.isGiven();
-    request.wantsCertificate = !certificate_.empty();
-    const PlannedModel planned = plan_.plan(plan_.model.read(), request);
+    Job job = plan_.job();
+    emit_.prepare(job, json);
+    const PlannedModel planned =
+        plan_.plan(job, plan_.model.read(), {.advice = !emit_.isGiven(), .certificate = !certificate_.empty()});
     const Plan& plan = planned.plan;
     if (!plan.certificate.empty()) writeFileAtomically(certificate_, plan.certificate, "--certificate");
-    html_.write(describePlan(plan_.model.path, planned.model, plan, planned.advice, /*colour=*/false),
-                [&](JsonWriter& out) {
-                  if (plan.runtime) writePlanCharts(out, planned, request.budget);
-                });
+    html_.write(describePlan(planned.model, plan, /*colour=*/false), [&](JsonWriter& out) {
+      if (plan.runtime) writePlanCharts(out, planned);
+    });
     if (emit_.isGiven()) {
-      console.out = emit_.write(deploymentOf(plan_, request, planned));
+      console.out = emit_.write(deploymentOf(planned, plan_.sizes.path, plan));
     } else if (json) {
-      JsonWriter::document(console.out, [&](JsonWriter& out) {
-        writePlan(out, plan_.model.path, planned.model, plan);
-        writeAdvice(out, planned.advice);
-      });
+      JsonWriter::document(console.out, [&](JsonWriter& out) { writePlan(out, job.modelPath, planned.model, plan); });
     } else {
-      console.out = describePlan(plan_.model.path, planned.model, plan, planned.advice, console.colour);
+      console.out = describePlan(planned.model, plan, console.colour);
     }
     return exitCodeOf(plan.verdict);
   }

@@ -78,7 +78,7 @@ class ShapesCommand final : public Command {
       return dimension.values.count() == 1 || (dimension.role == AxisRole::Batch && model.batchIsOpen);
     });
     if (at_.empty() && !isSettled) return std::nullopt;
-    return parsePoint(model.domain, at_, "--at", model_.parsedBatch().value_or(1));
+    return parsePoint(model.domain, parseCoordinates(at_, "--at"), "--at", model_.parsedBatch().value_or(1));
   }
 
   static std::string describeSummary(const Model& model, const Validity& validity) {

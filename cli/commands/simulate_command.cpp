@@ -35,27 +35,26 @@ class SimulateCommand final : public Command {
   }
 
   ExitCode run(Console& console) override {
-    const PlanRequest request = plan_.request();
+    plan_.model.inputs.points = runs_;
+    const Job job = plan_.job();
     if (!trace_.empty()) {
       if (!plan_.model.path.empty() || !runs_.empty() || !html_.path.empty() ||
-          (!plan_.runtime.name.empty() && request.runtime.name != "torch"))
+          (!plan_.runtime.name.empty() && job.runtime.kind != RuntimeKind::Torch))
         throw BadInput(
             "--trace replays PyTorch's allocator alone; drop the model, --run, --html and any other --runtime");
-      return replayAllocatorTrace(trace_, request.runtime, request.budget.bytes, json, console);
+      return replayAllocatorTrace(trace_, job.runtime, job.budget.bytes, json, console);
     }
     const auto region = region_.empty() ? std::nullopt : std::optional(parseByteSize(region_, "--region"));
-    plan_.model.inputs.points = runs_;
     if (!runs_.empty() && !plan_.sizes.path.empty())
       throw BadInput("--run and --sizes both give the runs; give one of them");
-    const SizedModel sized = plan_.sizes.load(plan_.model, plan_.model.read(), SizesFlags::Sides::OfTheData);
+    const SizedModel sized = plan_.sizes.load(job.inputs, plan_.model.read(), SizesFlags::Sides::OfTheData);
     const Model& model = sized.model;
-    std::vector<Point> shapes =
-        sized.sizes ? batchesInOrder(sized, request.batch) : parseRuns(model, request.batch.value_or(1));
+    std::vector<Point> shapes = sized.sizes ? batchesInOrder(sized, job.inputs.batch) : runsOf(model, job.inputs);
     if (model.graph.rejectsEverything()) return reportRejection(model, shapes.front(), console);
-    const auto runtime = loadRuntime(model.graph, request.runtime);
+    const auto runtime = loadRuntime(model.graph, job.runtime, job.budget.capability);
     SimulationReport report{.model = model,
                             .runtime = *runtime,
-                            .budget = request.budget,
+                            .budget = job.budget,
                             .listsEvents = events_,
                             .listsOnlyJumps = sized.sizes.has_value()};
     for (size_t i = 0; i < shapes.size(); ++i) {
@@ -64,10 +63,9 @@ class SimulateCommand final : public Command {
       report.rejectedShape = shapes[i];
       shapes.resize(i);
     }
-    report.simulation = simulate(*runtime, shapes, request.budget.capacityFor(*runtime), region);
-    html_.write(report.text(/*colour=*/false), [&](JsonWriter& out) {
-      writeSimulationCharts(out, sized, *runtime, report.simulation, request.budget);
-    });
+    report.simulation = simulate(*runtime, shapes, capacityOf(*runtime, job.budget), region);
+    html_.write(report.text(/*colour=*/false),
+                [&](JsonWriter& out) { writeSimulationCharts(out, sized, *runtime, report.simulation, job.budget); });
     if (json) {
       JsonWriter::document(console.out, [&](JsonWriter& out) { report.write(out); });
     } else {
@@ -78,11 +76,10 @@ class SimulateCommand final : public Command {
 
  private:
   /// Without --run there is one, if the other flags leave one shape.
-  std::vector<Point> parseRuns(const Model& model, int64_t batch) const {
+  static std::vector<Point> runsOf(const Model& model, const InputRequest& inputs) {
     std::vector<Point> shapes;
-    for (const std::string& text : runs_.empty() ? std::vector<std::string>{""} : runs_) {
-      shapes.push_back(parsePoint(model.domain, text, "--run", batch));
-    }
+    for (const Named<int64_t>& run : inputs.points.empty() ? std::vector<Named<int64_t>>(1) : inputs.points)
+      shapes.push_back(parsePoint(model.domain, run, "--run", inputs.batch.value_or(1)));
     return shapes;
   }
 

@@ -36,50 +36,53 @@ class ValidateCommand final : public Command {
   }
 
   ExitCode run(Console& console) override {
-    PlanRequest request = plan_.request();
-    request.wantsAdvice = false;
-    const MachineNeeds needs = needsOf(request.runtime, replay_, library_);
+    Job job = plan_.job();
+    const MachineNeeds needs = needsOf(job.runtime, replay_, library_);
     if (!profile_.empty() && !needs.cuda) throw BadInput("--save-profile describes a GPU; drop --runtime ort-cpu");
     if (!region_.empty() && runs_.empty()) throw BadInput("--region is for runs of your own; add --run");
     const SourceModel source = plan_.model.read();
     machine_ = probeMachine(needs);
+    if (needs.ort && plan_.runtime.version.empty())
+      job.runtime.version = {1, machine_.ortMinorVersion, /*isInstalled=*/true};
     work_ = {.modelPath = plan_.model.path,
              .externalFiles = source.externalFiles,
-             .options = request.runtime,
+             .options = job.runtime,
              .replay = replay_,
-             .budget = request.budget.bytes.value_or(kInfinity)};
-    return buckets_.count.empty() ? validatePlan(source, request, console) : validateBuckets(source, request, console);
+             .budget = job.budget.bytes.value_or(kInfinity)};
+    return buckets_.count.empty() ? validatePlan(source, job, console) : validateBuckets(source, job, console);
   }
 
  private:
-  ExitCode validatePlan(const SourceModel& source, const PlanRequest& request, Console& console) {
-    const PlannedModel planned = plan_.plan(source, request);
+  ExitCode validatePlan(const SourceModel& source, const Job& job, Console& console) {
+    const PlannedModel planned = plan_.plan(job, source);
     const Plan& plan = planned.plan;
     if (!plan.runtime) return refuse("the model accepts no shape in the range", console);
-    addSequence("worst shape", {plan.live.witness, plan.live.witness}, plan.reserved);
-    const RunOrder& hostile = plan.verdict != Verdict::Fits && plan.failure ? *plan.failure : plan.reserved.order;
-    if (plan.runtime->hasHistory() && !hostile.shapes.empty())
-      addSequence("hostile order", hostile.shapes, plan.reserved);
+    addSequence("worst shape", {plan.live.witness, plan.live.witness}, plan.fit);
+    addHostileOrder(plan.verdict != Verdict::Fits && plan.failure() != nullptr ? *plan.failure() : plan.fit.order,
+                    plan.fit);
     work_.overheadBytes = plan.overhead.bytes;
     return runAndReport(planned.model, *plan.runtime, plan.verdict, console);
   }
 
-  ExitCode validateBuckets(const SourceModel& source, const PlanRequest& request, Console& console) {
-    const BucketedModel bucketed = buckets_.plan(plan_, source, request);
+  ExitCode validateBuckets(const SourceModel& source, const Job& job, Console& console) {
+    const BucketedModel bucketed = buckets_.plan(plan_, job, source);
     const BucketPlan& plan = bucketed.plan;
     const BucketBatches& together = plan.configured.together;
     if (plan.layout.buckets.empty() || !together.fits()) return refuse("no buckets fit; see memplan buckets", console);
     std::vector<Point> each;
-    for (const PeakProof& live : together.live) each.insert(each.end(), 2, live.witness);
-    addSequence("each bucket", each, together.reserved);
-    if (plan.configured.runtime->hasHistory() && !together.reserved.order.shapes.empty())
-      addSequence("hostile order", together.reserved.order.shapes, together.reserved);
+    for (const PeakProof& live : together.answer.live) each.insert(each.end(), 2, live.witness);
+    addSequence("each bucket", each, together.answer.fit);
+    addHostileOrder(together.answer.fit.order, together.answer.fit);
     work_.overheadBytes = plan.overhead.bytes;
     return runAndReport(bucketed.model, *plan.configured.runtime, plan.verdict, console);
   }
 
-  void addSequence(std::string title, std::vector<Point> points, const ReservedResult& reserved) {
-    work_.sequences.push_back({std::move(title), std::move(points), reserved.order.regionBytes, reserved.bytes});
+  void addSequence(std::string title, std::vector<Point> points, const Fit& fit) {
+    work_.sequences.push_back({std::move(title), std::move(points), fit.regionBytes, fit.reservedBytes});
+  }
+
+  void addHostileOrder(const RunOrder& order, const Fit& fit) {
+    if (order.shapes.size() > 1) addSequence("hostile order", order.shapes, fit);
   }
 
   ExitCode runAndReport(const Model& model, const Runtime& runtime, Verdict planned, Console& console) {
@@ -91,7 +94,7 @@ class ValidateCommand final : public Command {
       work_.sequences.front().points.clear();
       if (!region_.empty()) work_.sequences.front().regionBytes = parseByteSize(region_, "--region");
       for (const std::string& text : runs_)
-        work_.sequences.front().points.push_back(parsePoint(model.domain, text, "--run"));
+        work_.sequences.front().points.push_back(parsePoint(model.domain, parseCoordinates(text, "--run"), "--run"));
     }
     work_.onRunStart = [&](const RunSequence& sequence, size_t run) {
       fmt::print(stderr, "memplan: {}: run {} of {}, {}\n", sequence.title, run + 1, sequence.points.size(),

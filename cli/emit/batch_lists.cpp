@@ -20,9 +20,10 @@ std::vector<std::vector<uint32_t>> indicesByProfile(const Deployment& deployment
 }
 
 std::string allocatorConfig(const Deployment& deployment) {
-  if (deployment.options.name != "torch") return "expandable_segments:True";
+  if (deployment.options.kind != RuntimeKind::Torch) return "expandable_segments:True";
   std::vector<std::string> settings;
-  for (const auto& [key, value] : deployment.runtime->settings()) settings.push_back(fmt::format("{}:{}", key, value));
+  for (const auto& [key, value] : deployment.runtime->facts().settings)
+    settings.push_back(fmt::format("{}:{}", key, value));
   return join(settings, ",");
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "cli/report/leak_notes.h"
 #include "core/error.h"
 
 namespace memplan {
@@ -17,16 +16,15 @@ Point plannedCorner(const Domain& shapes, Point corner) {
                   shapes.format(corner)));
 }
 
-Deployment startDeployment(const PlanFlags& flags, const PlanRequest& request, const SizedModel& sized) {
-  return {.sized = sized, .modelPath = flags.model.path, .sizesPath = flags.sizes.path, .options = request.runtime};
+Deployment startDeployment(const SizedModel& sized, const std::string& sizesPath, const Job& job) {
+  return {.sized = sized, .modelPath = job.modelPath, .sizesPath = sizesPath, .options = job.runtime};
 }
 
-void takeMemory(Deployment& deployment, const Budget& budget, const ReservedResult& reserved) {
-  if (reserved.leak) Console::warn(leakWarning(reserved));
+void takeMemory(Deployment& deployment, const Budget& budget, const Fit& fit) {
   const Runtime& runtime = *deployment.runtime;
-  const int64_t allowance = std::min(runtime.overhead().workspaceBytes, budget.overheadFor(runtime).bytes);
-  const int64_t unused = budget.bytes ? budget.capacityFor(runtime) - reserved.bytes : 0;
-  deployment.regionBytes = reserved.order.regionBytes;
+  const int64_t allowance = std::min(runtime.facts().overhead.workspaceBytes, overheadOf(runtime, budget).bytes);
+  const int64_t unused = budget.bytes ? capacityOf(runtime, budget) - fit.reservedBytes : 0;
+  deployment.regionBytes = fit.regionBytes;
   deployment.workspaceBytes = (allowance + unused) / deployment.options.concurrency;
 }
 
@@ -57,19 +55,17 @@ const Profile& Deployment::enclosing(std::vector<std::string>& notes) const {
   throw BadInput("it has one shape and one batch size, and no bucket holds all the others; use --buckets 1");
 }
 
-Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const PlannedModel& planned) {
-  Deployment deployment = startDeployment(flags, request, planned);
-  const Plan& plan = planned.plan;
+Deployment deploymentOf(const SizedModel& sized, const std::string& sizesPath, const Plan& plan) {
+  Deployment deployment = startDeployment(sized, sizesPath, plan.job);
   if (plan.verdict != Verdict::Fits) return deployment;
   deployment.runtime = plan.runtime;
-  deployment.profiles = {{plan.domain, plan.batch, planned.sizes ? planned.sizes->total() : 0}};
-  takeMemory(deployment, request.budget, plan.reserved);
+  deployment.profiles = {{plan.domain, plan.batch, sized.sizes ? sized.sizes->total() : 0}};
+  takeMemory(deployment, plan.job.budget, plan.fit);
   return deployment;
 }
 
-Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const BucketedModel& bucketed) {
-  Deployment deployment = startDeployment(flags, request, bucketed);
-  const BucketPlan& plan = bucketed.plan;
+Deployment deploymentOf(const SizedModel& sized, const std::string& sizesPath, const BucketPlan& plan) {
+  Deployment deployment = startDeployment(sized, sizesPath, plan.job);
   const BucketBatches& together = plan.configured.together;
   if (plan.layout.buckets.empty() || !together.fits()) return deployment;
   deployment.runtime = plan.configured.runtime;
@@ -78,7 +74,7 @@ Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, cons
   for (size_t b = 0; b < plan.layout.buckets.size(); ++b)
     deployment.profiles.push_back(
         {space.part(plan.layout.buckets[b], together.batches[b]), together.batches[b], plan.counts[b]});
-  takeMemory(deployment, request.budget, together.reserved);
+  takeMemory(deployment, plan.job.budget, together.answer.fit);
   return deployment;
 }
 

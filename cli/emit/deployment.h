@@ -35,8 +35,8 @@ struct Deployment {
   const Profile& enclosing(std::vector<std::string>& notes) const;
 };
 
-Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const PlannedModel& planned);
-Deployment deploymentOf(const PlanFlags& flags, const PlanRequest& request, const BucketedModel& bucketed);
+Deployment deploymentOf(const SizedModel& sized, const std::string& sizesPath, const Plan& plan);
+Deployment deploymentOf(const SizedModel& sized, const std::string& sizesPath, const BucketPlan& plan);
 
 /// At its bound, where the data decides it.
 std::vector<int64_t> shapeAt(const Tensor& tensor, const Point& point);

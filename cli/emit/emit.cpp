@@ -5,7 +5,6 @@
 #include "cli/emit/formats.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "cost_models/torch/job.h"
 
 namespace memplan {
 namespace {
@@ -18,8 +17,8 @@ struct ConfigFormat {
   bool hasComments = false;
   bool configuresTraining = false;
 
-  bool suits(std::string_view runtime) const {
-    return runtimes.empty() || std::ranges::count(split(runtimes, ' '), runtime) > 0;
+  bool suits(RuntimeKind runtime) const {
+    return runtimes.empty() || std::ranges::count(split(runtimes, ' '), nameOf(runtime)) > 0;
   }
 };
 
@@ -53,16 +52,16 @@ const ConfigFormat& findConfigFormat(const std::string& name) {
 ConfigNotes notesOnPlan(const ConfigFormat& format, const Deployment& deployment) {
   const RuntimeOptions& options = deployment.options;
   ConfigNotes notes;
-  if (format.configuresTraining && !(options.torch && options.torch->train)) {
+  if (format.configuresTraining && !options.torch.train) {
     notes.emplace_back(
         "This configures training, but the plan is for inference and counts no gradients or optimiser state; add "
         "--train.");
-  } else if (!format.suits(options.name)) {
+  } else if (!format.suits(options.kind)) {
     notes.push_back(fmt::format(
         "The batch sizes were planned for --runtime {}; this format's consumer is modelled by --runtime {}.",
-        options.name, split(format.runtimes, ' ').front()));
+        nameOf(options.kind), split(format.runtimes, ' ').front()));
   }
-  if (!format.printsTunedSettings && format.name != "triton" && !deployment.runtime->settings().empty())
+  if (!format.printsTunedSettings && format.name != "triton" && !deployment.runtime->facts().settings.empty())
     notes.emplace_back("The plan rests on runtime settings that this format does not carry; --json lists them.");
   if (options.precision)
     notes.push_back(fmt::format("The plan is for the model converted to {}.", nameOf(*options.precision)));
@@ -78,11 +77,11 @@ void EmitFlag::declare(std::vector<Flag>& flags) {
       {"--emit", "FORMAT", "Print a config in place of the report: " + join(configFormatNames(), ", "), &name});
 }
 
-void EmitFlag::prepare(PlanRequest& request, bool json) const {
+void EmitFlag::prepare(Job& job, bool json) const {
   if (!isGiven()) return;
   const ConfigFormat& format = findConfigFormat(name);
   if (json) throw BadInput("--emit and --json both replace the report; give one of them");
-  if (format.printsTunedSettings && format.suits(request.runtime.name)) request.runtime.tuned = true;
+  if (format.printsTunedSettings && format.suits(job.runtime.kind)) job.runtime.tuned = true;
 }
 
 std::string EmitFlag::write(const Deployment& deployment) const {

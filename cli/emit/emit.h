@@ -11,7 +11,7 @@ struct EmitFlag {
   void declare(std::vector<Flag>& flags);
   bool isGiven() const { return !name.empty(); }
   /// Checks the format, and plans under the tuned settings for one that prints them. Throws BadInput.
-  void prepare(PlanRequest& request, bool json) const;
+  void prepare(Job& job, bool json) const;
   /// Its notes go into comments where the format has them, else to standard error. Empty, with a warning, where nothing
   /// fits. Throws BadInput where the format cannot say what the plan needs.
   std::string write(const Deployment& deployment) const;

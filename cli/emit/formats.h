@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/emit/deployment.h"
+#include "cli/json_writer.h"
 
 /// One writer for each --emit format. A config never allows more than the plan did: a writer that cannot keep to that
 /// throws BadInput with the reason.
@@ -10,6 +11,8 @@ namespace memplan {
 using ConfigNotes = std::vector<std::string>;
 
 // ort_configs.cpp
+/// Into an open object.
+void writeOrtSession(JsonWriter& json, const Deployment& deployment);
 std::string writeOrtConfig(const Deployment& deployment, ConfigNotes& notes);
 std::string writeOrtTensorRtConfig(const Deployment& deployment, ConfigNotes& notes);
 // engine_commands.cpp

@@ -4,32 +4,18 @@
 
 #include "cli/emit/formats.h"
 #include "cli/report/model_report.h"
+#include "cli/report/ort_settings_json.h"
 #include "core/error.h"
 #include "core/expr_printer.h"
 
 namespace memplan {
 namespace {
 
-/// Where the runtime's API takes a setting.
-enum class OrtPlace : uint8_t { Provider, SessionOption, SessionConfig, RunConfig, Arena };
-
-OrtPlace ortPlaceOf(const std::string& key, bool cuda) {
-  if (key.starts_with("session.")) return OrtPlace::SessionConfig;
-  if (key.starts_with("memory.")) return OrtPlace::RunConfig;
-  if (key.starts_with("enable_") || key == "graph_optimization_level") return OrtPlace::SessionOption;
-  return cuda && (key == "arena_extend_strategy" || key == "gpu_mem_limit") ? OrtPlace::Provider : OrtPlace::Arena;
-}
-
 void writeProvider(JsonWriter& json, std::string_view name, JsonWriter::Body options) {
   json.array([&] {
     json.value(name);
     json.object(options);
   });
-}
-
-/// The default search tries every convolution algorithm, with a buffer for the hungriest.
-void writeModestCudnn(JsonWriter& json) {
-  json.field("cudnn_conv_algo_search", "HEURISTIC").field("cudnn_conv_use_max_workspace", "0");
 }
 
 void writeAllowedShapes(JsonWriter& json, llvm::ArrayRef<Profile> profiles) {
@@ -65,43 +51,29 @@ const Tensor* inputOnDevice(const Deployment& deployment) {
 
 }  // namespace
 
+void writeOrtSession(JsonWriter& json, const Deployment& deployment) {
+  json.field("onnxruntime", deployment.runtime->facts().version->toString());
+  writeOrtSettings(json, *deployment.runtime);
+  json.field("region_bytes", deployment.regionBytes);
+  if (const Tensor* input = deployment.runtime->facts().presizesRegion ? inputOnDevice(deployment) : nullptr) {
+    const DataType type =
+        input->type == DataType::Float32 ? deployment.options.precision.value_or(input->type) : input->type;
+    json.object("region_input", [&] { json.field("name", input->name).field("dtype", nameOf(type)); });
+  } else {
+    json.field("region_input", nullptr);
+  }
+  json.field("concurrency", deployment.options.concurrency);
+  writeAllowedShapes(json, deployment.profiles);
+}
+
 std::string writeOrtConfig(const Deployment& deployment, ConfigNotes& notes) {
-  const bool cuda = deployment.options.name == "ort-cuda";
-  if (!cuda && deployment.options.name != "ort-cpu")
+  if (!deployment.options.isOrt())
     throw BadInput("it prints the settings of a plan for ONNX Runtime; use --runtime ort-cuda or ort-cpu");
-  const Settings settings = deployment.runtime->settings();
   if (deployment.regionBytes > 0)
     notes.emplace_back(
         "Take and release region_bytes in the session's arena before the first run; docs/configs.md has the code.");
   std::string out;
-  JsonWriter::document(out, [&](JsonWriter& json) {
-    const auto writePlace = [&](OrtPlace place) {
-      for (const auto& [key, value] : settings) {
-        if (ortPlaceOf(key, cuda) != place) continue;
-        key.starts_with("enable_") ? json.field(key, value == "1") : json.field(key, value);
-      }
-    };
-    json.array("providers", [&] {
-      writeProvider(json, cuda ? "CUDAExecutionProvider" : "CPUExecutionProvider", [&] {
-        writePlace(OrtPlace::Provider);
-        if (cuda) writeModestCudnn(json);
-      });
-    });
-    json.object("session_options", [&] { writePlace(OrtPlace::SessionOption); });
-    json.object("session_config", [&] { writePlace(OrtPlace::SessionConfig); });
-    json.object("run_config", [&] { writePlace(OrtPlace::RunConfig); });
-    json.object("arena_config", [&] { writePlace(OrtPlace::Arena); });
-    json.field("region_bytes", deployment.regionBytes);
-    if (const Tensor* input = deployment.regionBytes > 0 ? inputOnDevice(deployment) : nullptr) {
-      const DataType type =
-          input->type == DataType::Float32 ? deployment.options.precision.value_or(input->type) : input->type;
-      json.object("region_input", [&] { json.field("name", input->name).field("dtype", nameOf(type)); });
-    } else {
-      json.field("region_input", nullptr);
-    }
-    json.field("concurrency", deployment.options.concurrency);
-    writeAllowedShapes(json, deployment.profiles);
-  });
+  JsonWriter::document(out, [&](JsonWriter& json) { writeOrtSession(json, deployment); });
   return out;
 }
 
@@ -120,10 +92,7 @@ std::string writeOrtTensorRtConfig(const Deployment& deployment, ConfigNotes& no
         json.field("trt_profile_opt_shapes", profileShapes(inputs, profile.largest()));
         json.field("trt_profile_max_shapes", profileShapes(inputs, profile.largest()));
       });
-      writeProvider(json, "CUDAExecutionProvider", [&] {
-        json.field("arena_extend_strategy", "kSameAsRequested");
-        writeModestCudnn(json);
-      });
+      writeProvider(json, "CUDAExecutionProvider", [&] { json.field("arena_extend_strategy", "kSameAsRequested"); });
     });
     writeAllowedShapes(json, profile);
   });

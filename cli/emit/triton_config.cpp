@@ -85,7 +85,7 @@ class TritonTensors {
 /// They stay at the top level: the backend resets three of them where they are given only to the CUDA accelerator.
 std::string tritonParameters(const Deployment& deployment) {
   std::string text;
-  for (auto [key, value] : deployment.runtime->settings()) {
+  for (auto [key, value] : deployment.runtime->facts().settings) {
     const auto* known =
         llvm::find_if(kTritonParameters, [&, &wanted = key](const auto& entry) { return entry.first == wanted; });
     if (known == std::end(kTritonParameters))
@@ -111,15 +111,14 @@ std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes) 
     notes.emplace_back(
         "Triton cannot batch this model; start it with --disable-auto-complete-config so that it does not try.");
 
-  std::string text =
-      fmt::format("backend: \"{}\"\nmax_batch_size: {}\n", options.name == "tensorrt" ? "tensorrt" : "onnxruntime",
-                  tensors.batches() ? profile.batch : 0);
+  std::string text = fmt::format("backend: \"{}\"\nmax_batch_size: {}\n",
+                                 options.kind == RuntimeKind::TensorRt ? "tensorrt" : "onnxruntime",
+                                 tensors.batches() ? profile.batch : 0);
   const Graph& graph = deployment.sized.model.graph;
   for (const TensorId input : graph.main.inputs) text += tensors.declare(graph.tensors[input], /*isOutput=*/false);
   for (const TensorId output : graph.main.outputs) text += tensors.declare(graph.tensors[output], /*isOutput=*/true);
   if (tensors.batches()) text += "dynamic_batching { }\n";
-  text +=
-      fmt::format("instance_group [ {{ count: 1 kind: {} }} ]\n", options.name == "ort-cpu" ? "KIND_CPU" : "KIND_GPU");
+  text += fmt::format("instance_group [ {{ count: 1 kind: {} }} ]\n", options.runsOnHost() ? "KIND_CPU" : "KIND_GPU");
   text += tritonParameters(deployment);
 
   // Warming up the worst case moves a failure to load time. Zeros are wrong for an input that --value steers.

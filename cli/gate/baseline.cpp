@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "cli/report/plan_report.h"
 #include "cli/report/text_layout.h"
 #include "core/byte_size.h"
 #include "core/error.h"
@@ -21,33 +22,66 @@ Baseline baselineOf(const nlohmann::json& plan) {
                     .batch = plan.at("batch"),
                     .weightBytes = plan.at("weights_bytes"),
                     .liveBytes = live.at("bytes"),
-                    .totalBytes = plan.at("total_bytes")};
+                    .reservedBytes = plan.at("reserved").at("bytes"),
+                    .totalBytes = plan.at("total_bytes"),
+                    .hasComparableTotal = plan.at("reserved").contains("method")};
   for (const nlohmann::json& tensor : live.at("tensors")) baseline.tensors[tensor.at("name")] = tensor.at("bytes");
-  for (const int64_t figure : {baseline.batch, baseline.weightBytes, baseline.liveBytes, baseline.totalBytes})
+  for (const int64_t figure :
+       {baseline.batch, baseline.weightBytes, baseline.liveBytes, baseline.reservedBytes, baseline.totalBytes})
     if (figure < 0 || figure > limits::kBytes) throw BadInput("--baseline: a figure in the file is out of range");
   return baseline;
 }
 
+/// Exporters rename tensors freely, so those without a namesake are paired by size, the largest with the largest.
 std::vector<std::string> describeGrownTensors(const Baseline& baseline, const Plan& plan) {
   constexpr size_t kListed = 4;
+  const std::vector<Buffer>& buffers = plan.runtime->program().buffers;
+  std::vector<BufferId> atPeak = plan.buffersAtPeak();
+  // A baseline lists only the largest.
+  atPeak.resize(std::min(atPeak.size(), std::max(baseline.tensors.size(), kListedPeakTensors)));
+  std::vector<int64_t> unpaired;
+  for (const auto& tensor : baseline.tensors)
+    if (std::ranges::none_of(atPeak, [&](BufferId id) { return buffers[id].name == tensor.first; }))
+      unpaired.push_back(tensor.second);
+  std::ranges::sort(unpaired);
+
   std::vector<std::pair<int64_t, std::string>> grown;
-  const auto compare = [&](const std::string& name, std::optional<int64_t> before, int64_t now) {
-    if (now <= before.value_or(0)) return;
-    grown.emplace_back(
-        now - before.value_or(0),
-        fmt::format("{} ({}{})", name, before ? formatBytes(*before) + " to " : "new at the peak, ", formatBytes(now)));
-  };
-  compare("the weights", baseline.weightBytes, plan.weightBytes());
-  for (const BufferId id : plan.buffersAtPeak()) {
-    const std::string& name = plan.runtime->program().buffers[id].name;
-    const auto before = baseline.tensors.find(name);
-    compare(shortName(name, 80), before == baseline.tensors.end() ? std::nullopt : std::optional(before->second),
-            plan.worst.bufferBytes[id]);
+  for (const BufferId id : atPeak) {
+    int64_t before = 0;
+    if (const auto namesake = baseline.tensors.find(buffers[id].name); namesake != baseline.tensors.end()) {
+      before = namesake->second;
+    } else if (!unpaired.empty()) {
+      before = unpaired.back();
+      unpaired.pop_back();
+    }
+    if (const int64_t now = plan.worst.bufferBytes[id]; now > before) {
+      grown.emplace_back(
+          now - before, fmt::format("{} ({}{})", shortName(buffers[id].name, 80),
+                                    before > 0 ? formatBytes(before) + " to " : "new at the peak, ", formatBytes(now)));
+    }
   }
   std::ranges::sort(grown, std::greater());
   std::vector<std::string> texts;
   for (size_t i = 0; i < std::min(grown.size(), kListed); ++i) texts.push_back(grown[i].second);
   return texts;
+}
+
+std::vector<std::string> describeGrownParts(const Baseline& baseline, const Plan& plan, bool comparesTotal) {
+  std::vector<std::string> parts;
+  const auto compare = [&](std::string_view part, int64_t before, int64_t now) {
+    if (now > before) parts.push_back(fmt::format("{} ({} to {})", part, formatBytes(before), formatBytes(now)));
+    return now > before;
+  };
+  compare("the weights", baseline.weightBytes, plan.weightBytes());
+  if (compare("the activations", baseline.liveBytes - baseline.weightBytes, plan.live.bytes - plan.weightBytes())) {
+    if (const auto tensors = describeGrownTensors(baseline, plan); !tensors.empty())
+      parts.back() += ", above all " + join(tensors, ", ");
+  }
+  if (!comparesTotal) return parts;
+  compare("the workspace and the allocator's slack", baseline.reservedBytes - baseline.liveBytes,
+          plan.fit.reservedBytes - plan.live.bytes);
+  compare("the overhead", baseline.totalBytes - baseline.reservedBytes, plan.overhead.bytes);
+  return parts;
 }
 
 }  // namespace
@@ -83,10 +117,9 @@ std::string describeRegression(const Baseline& baseline, const Plan& plan, const
   if (!live && !(comparesTotal && exceeds(plan.totalBytes(), baseline.totalBytes))) return "";
   const int64_t before = live ? baseline.liveBytes : baseline.totalBytes;
   const int64_t now = live ? plan.live.bytes : plan.totalBytes();
-  const std::vector<std::string> tensors = describeGrownTensors(baseline, plan);
-  return fmt::format("its {} memory grew by {} to {}, and {} is allowed; {}", live ? "live" : "total",
+  return fmt::format("its {} memory grew by {} to {}, and {} is allowed; what grew: {}", live ? "live" : "total",
                      formatBytes(now - before), formatBytes(now), formatBytes(growth.of(before)),
-                     tensors.empty() ? "no tensor at the peak grew" : "what grew: " + join(tensors, ", "));
+                     join(describeGrownParts(baseline, plan, comparesTotal), "; "));
 }
 
 }  // namespace memplan

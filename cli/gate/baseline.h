@@ -22,15 +22,17 @@ struct Baseline {
   int64_t batch = 1;
   int64_t weightBytes = 0;
   int64_t liveBytes = 0;
+  int64_t reservedBytes = 0;
   int64_t totalBytes = 0;
+  bool hasComparableTotal = true;          ///< False where it names no method: a search over orders gave it.
   std::map<std::string, int64_t> tensors;  ///< The largest that were alive at the peak.
 };
 
 /// From the --json of `check` or of a plan. Throws BadInput, which names the file.
 std::vector<Baseline> readBaselines(const std::string& path);
 
-/// A sentence that names the tensors that grew; empty if `plan` is within the allowance. The total is compared only if
-/// asked: under a budget it shows the budget, not the model.
+/// A sentence that names the parts that grew, and the tensors behind them; empty if `plan` is within the allowance. The
+/// total is compared only if asked: under a budget it shows the budget, not the model.
 std::string describeRegression(const Baseline& baseline, const Plan& plan, const Allowance& growth, bool comparesTotal);
 
 }  // namespace memplan

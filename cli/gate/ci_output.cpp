@@ -3,7 +3,6 @@
 #include <fstream>
 
 #include "cli/gate/gate.h"
-#include "cli/report/leak_notes.h"
 #include "cli/report/text_layout.h"
 #include "core/text.h"
 
@@ -41,16 +40,12 @@ void reportToGitHub(const GateResult& result, const std::string& report) {
   const char* active = std::getenv("GITHUB_ACTIONS");
   if (active == nullptr || std::string_view(active) != "true") return;
   // The runner reads both streams, and standard output may be JSON.
-  const auto annotate = [&](std::string_view kind, const std::string& name, size_t line, const std::string& message) {
-    fmt::print(stderr, "::{} file={},line={},title={}::{}\n", kind, escapeForGitHub(result.path, true), line,
+  const auto annotate = [&](const std::string& name, size_t line, const std::string& message) {
+    fmt::print(stderr, "::error file={},line={},title={}::{}\n", escapeForGitHub(result.path, true), line,
                escapeForGitHub("memplan: " + name, true), escapeForGitHub(message, false));
   };
   for (const GateCase& test : result.cases)
-    if (test.verdict != Verdict::Fits) annotate("error", test.name, test.line, test.message);
-  for (size_t t = 0; t < result.plans.size(); ++t) {
-    if (const std::string warning = leakWarning(result.plans[t].plan.reserved); !warning.empty())
-      annotate("warning", result.file.models[t].name, result.file.models[t].line, warning);
-  }
+    if (test.verdict != Verdict::Fits) annotate(test.name, test.line, test.message);
   const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
   if (summary == nullptr) return;
   // Indented, it is a code block that no name can end.

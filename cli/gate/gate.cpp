@@ -5,8 +5,10 @@
 
 #include "cli/gate/baseline.h"
 #include "cli/report/model_report.h"
+#include "cli/report/plan_headline.h"
 #include "core/byte_size.h"
 #include "core/error.h"
+#include "core/parallel.h"
 #include "core/text.h"
 
 namespace memplan {
@@ -25,20 +27,24 @@ void applyOverrides(ProjectFile& file, const BudgetFlags& device, const GateFlag
 
 /// False where some model is undecided.
 bool loadTenants(GateResult& result) {
-  result.models.reserve(result.file.models.size());
-  for (const ModelEntry& entry : result.file.models) {
+  const std::vector<ModelEntry>& entries = result.file.models;
+  std::vector<std::optional<GateCase>> doubts(entries.size());
+  result.models.resize(entries.size());
+  result.device.tenants.resize(entries.size());
+  forEachInParallel(entries.size(), [&](size_t t) {
+    const ModelEntry& entry = entries[t];
     try {
-      PlanRequest request = entry.flags.request();
-      const Model& model = result.models.emplace_back(entry.flags.load(entry.flags.model.read())).model;
-      completeRequest(request, model);
-      result.device.tenants.push_back(
-          {entry.name, &model.graph, &model.domain, request, entry.process, entry.replicas});
+      const Job job = entry.flags.job();
+      result.models[t] = entry.flags.load(job, entry.flags.model.read());
+      result.device.tenants[t] = {entry.name, subjectOf(result.models[t].model), job, entry.process, entry.replicas};
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}:{}: {}", printable(result.path), entry.line, error.what()));
     } catch (const Undecided& error) {
-      result.cases.push_back({entry.name, entry.line, Verdict::Undecided, error.what()});
+      doubts[t] = {entry.name, entry.line, Verdict::Undecided, error.what()};
     }
-  }
+  });
+  for (const std::optional<GateCase>& doubt : doubts)
+    if (doubt) result.cases.push_back(*doubt);
   return result.cases.empty();
 }
 
@@ -54,9 +60,7 @@ GateCase judgeModel(const ModelEntry& entry, const Model& model, const Plan& pla
     result.message = describeRejection(model.domain, declared->cause, declared->example) +
                      (declared->text.empty() ? "" : "; it accepts " + printable(declared->text));
   } else if (plan.verdict == Verdict::DoesNotFit) {
-    result.message = plan.batchIsRejected ? fmt::format("it does not accept batch {}", plan.batch)
-                                          : fmt::format("it needs {} at batch {}, which is past its limit",
-                                                        formatBytes(plan.totalBytes()), plan.batch);
+    result.message = "it " + describeShortfall(plan);
   } else if (model.resized && plan.verdict == Verdict::Fits) {
     result.verdict = Verdict::DoesNotFit;
     result.message = "the file fixes other sizes than those declared; export it again";
@@ -86,14 +90,18 @@ void judgeGrowth(GateResult& result, const std::vector<Baseline>& baselines, con
     }
     ++compared;
     Plan plan = result.plans[t].plan;
-    const bool isOpen = tenant.request.batchIsOpen && !tenant.request.batch;
-    if (isOpen && plan.batch != baseline->batch) {
-      PlanRequest request = tenant.request;
-      request.batch = baseline->batch;
-      request.wantsAdvice = false;
-      plan = makePlan(*tenant.graph, *tenant.asked, request);
+    if (tenant.hasOpenBatch() && plan.batch != baseline->batch) {
+      Job job = tenant.job;
+      job.inputs.batch = baseline->batch;
+      plan = makePlan(tenant.subject, job);
     }
-    const std::string regression = plan.runtime ? describeRegression(*baseline, plan, growth, !isOpen) : "";
+    if (!tenant.hasOpenBatch() && !baseline->hasComparableTotal)
+      Console::warn(
+          fmt::format("the baseline of {} counts reserved memory in an earlier way, so only its live memory is "
+                      "compared; write it again with memplan check --json",
+                      printable(tenant.name)));
+    const bool comparesTotal = !tenant.hasOpenBatch() && baseline->hasComparableTotal;
+    const std::string regression = plan.runtime ? describeRegression(*baseline, plan, growth, comparesTotal) : "";
     result.cases.push_back({tenant.name + " against the baseline", result.file.models[t].line,
                             regression.empty() ? Verdict::Fits : Verdict::DoesNotFit, regression});
   }

@@ -31,6 +31,9 @@ struct GateResult {
 /// `overrides` and `device` are from the command line. Throws BadInput.
 GateResult runGate(const std::string& path, const BudgetFlags& device, const GateFlags& overrides);
 
+/// What applies a result that fits to ONNX Runtime. In emit/check_config.cpp.
+std::string formatOrtConfig(const GateResult& result);
+
 // In ci_output.cpp.
 std::string formatJUnit(const GateResult& result);
 /// Under GitHub Actions: an annotation for each failure, and `report` in the step's summary.

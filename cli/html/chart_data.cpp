@@ -27,6 +27,14 @@ void writeNodeChart(JsonWriter& json, const Domain& domain, const AllocationProg
   json.object("nodes", [&] {
     json.field("shape", domain.format(worst)).field("weights", program.weightBytes());
     json.field("live", live).field("moments", moments);
+    std::map<uint32_t, int64_t> workspaces;
+    for (size_t w = 0; w < program.workspaces.size(); ++w) {
+      int64_t& most = workspaces[program.workspaces[w].step];
+      most = std::max(most, run.workspaceBytes[w]);
+    }
+    json.array("workspace", [&] {
+      for (const size_t e : moments) json.value(workspaces[program.events[e].step]);
+    });
     json.array("names", [&] {
       for (const size_t e : moments) {
         const Step& step = program.steps[program.events[e].step];
@@ -47,10 +55,10 @@ void writeNodeChart(JsonWriter& json, const Domain& domain, const AllocationProg
   });
 }
 
-void writeBatchMap(JsonWriter& json, const Runtime& runtime, const Domain& asked, const Validity& validity,
-                   const Point& worst, const Budget& budget) {
+void writeBatchMap(JsonWriter& json, const std::shared_ptr<const Runtime>& runtime, const Domain& asked,
+                   const Validity& validity, const Point& worst, const Budget& budget) {
   const auto map =
-      budget.bytes ? mapLargestBatch(runtime, validity.accepted, worst, budget.capacityFor(runtime)) : std::nullopt;
+      budget.bytes ? mapLargestBatch(runtime, validity.accepted, worst, capacityOf(*runtime, budget)) : std::nullopt;
   if (!map) return;
   const auto writeAxis = [&](size_t dimension, const std::vector<int64_t>& values) {
     constexpr size_t kMostPieces = 2000;
@@ -114,12 +122,12 @@ TimelinePoint timelinePointOf(const Domain& domain, const Runtime& runtime, cons
 
 void writeOrderChart(JsonWriter& json, const Domain& domain, const Runtime& runtime, const RunOrder& order,
                      const Budget& budget) {
-  const ProgramSizer sizer(runtime.program());
+  const ProgramSizer& sizer = runtime.sizer();
   std::vector<TimelinePoint> points;
   for (size_t i = 0; i < order.outcomes.size(); ++i)
     points.push_back(
         timelinePointOf(domain, runtime, order.shapes[i], sizer.at(order.shapes[i]).peakLiveBytes, order.outcomes[i]));
-  writeTimeline(json, "Live beside reserved, in the worst order found", points, budget.capacityFor(runtime));
+  writeTimeline(json, "Live beside reserved, in a hostile order", points, capacityOf(runtime, budget));
 }
 
 }  // namespace
@@ -140,25 +148,27 @@ void writeTimeline(JsonWriter& json, std::string_view title, const std::vector<T
   });
 }
 
-void writePlanCharts(JsonWriter& json, const PlannedModel& planned, const Budget& budget) {
+void writePlanCharts(JsonWriter& json, const PlannedModel& planned) {
   const Plan& plan = planned.plan;
+  const Budget& budget = plan.job.budget;
   writeNodeChart(json, plan.domain, plan.runtime->program(), plan.live.witness);
-  writeBatchMap(json, *plan.runtime, planned.model.domain, plan.validity, plan.live.witness, budget);
+  writeBatchMap(json, plan.runtime, planned.model.domain, plan.validity, plan.live.witness, budget);
   writeSizeChart(json, planned, nullptr);
-  const bool showsFailure = plan.failure && plan.verdict != Verdict::Fits;
-  writeOrderChart(json, plan.domain, *plan.runtime, showsFailure ? *plan.failure : plan.reserved.order, budget);
+  const bool showsFailure = plan.failure() != nullptr && plan.verdict != Verdict::Fits;
+  writeOrderChart(json, plan.domain, *plan.runtime, showsFailure ? *plan.failure() : plan.fit.order, budget);
 }
 
-void writeBucketCharts(JsonWriter& json, const BucketedModel& bucketed, const Budget& budget) {
+void writeBucketCharts(JsonWriter& json, const BucketedModel& bucketed) {
   const BucketPlan& plan = bucketed.plan;
+  const Budget& budget = plan.job.budget;
   const BucketBatches& together = plan.configured.together;
   writeSizeChart(json, bucketed, &plan);
-  if (together.live.empty()) return;
+  if (together.answer.live.empty()) return;
   const Runtime& runtime = *plan.configured.runtime;
-  const Point& worst = std::ranges::max_element(together.live, {}, &PeakProof::bytes)->witness;
+  const Point& worst = std::ranges::max_element(together.answer.live, {}, &PeakProof::bytes)->witness;
   writeNodeChart(json, bucketed.model.domain, runtime.program(), worst);
-  writeBatchMap(json, runtime, bucketed.model.domain, plan.validity, worst, budget);
-  writeOrderChart(json, bucketed.model.domain, runtime, together.reserved.order, budget);
+  writeBatchMap(json, plan.configured.runtime, bucketed.model.domain, plan.validity, worst, budget);
+  writeOrderChart(json, bucketed.model.domain, runtime, together.answer.fit.order, budget);
 }
 
 void writeSimulationCharts(JsonWriter& json, const SizedModel& sized, const Runtime& runtime,
@@ -169,7 +179,7 @@ void writeSimulationCharts(JsonWriter& json, const SizedModel& sized, const Runt
   points.reserve(simulation.runs.size());
   for (const SimulatedRun& run : simulation.runs)
     points.push_back(timelinePointOf(domain, runtime, run.point, run.peakLiveBytes, run.outcome));
-  writeTimeline(json, "Live beside reserved, run by run", points, budget.capacityFor(runtime));
+  writeTimeline(json, "Live beside reserved, run by run", points, capacityOf(runtime, budget));
   writeNodeChart(json, domain, runtime.program(),
                  std::ranges::max_element(simulation.runs, {}, &SimulatedRun::peakLiveBytes)->point);
   writeSizeChart(json, sized, nullptr);

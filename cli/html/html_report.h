@@ -26,8 +26,8 @@ struct TimelinePoint {
 // In chart_data.cpp.
 void writeTimeline(JsonWriter& json, std::string_view title, const std::vector<TimelinePoint>& points,
                    int64_t capacity);
-void writePlanCharts(JsonWriter& json, const PlannedModel& planned, const Budget& budget);
-void writeBucketCharts(JsonWriter& json, const BucketedModel& bucketed, const Budget& budget);
+void writePlanCharts(JsonWriter& json, const PlannedModel& planned);
+void writeBucketCharts(JsonWriter& json, const BucketedModel& bucketed);
 void writeSimulationCharts(JsonWriter& json, const SizedModel& sized, const Runtime& runtime,
                            const Simulation& simulation, const Budget& budget);
 

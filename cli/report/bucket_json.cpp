@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "cli/report/bucket_report.h"
-#include "cli/report/leak_notes.h"
 #include "cli/report/model_report.h"
+#include "cli/report/ort_settings_json.h"
+#include "cli/report/plan_report.h"
 
 namespace memplan {
 namespace {
@@ -23,30 +24,23 @@ void writeCost(JsonWriter& json, std::string_view key, double cost) {
 }
 
 void writeBucketSettings(JsonWriter& json, const BucketPlan& plan, const BucketSettings& settings) {
-  const ReservedResult& reserved = settings.together.reserved;
+  const Fit& fit = settings.together.answer.fit;
   json.field("batches", plan.runsAt(settings.together.batches));
-  json.object("settings", [&] {
-    for (const auto& [key, value] : settings.runtime->settings()) json.field(key, value);
-  });
-  json.field("region_bytes", reserved.order.regionBytes);
-  json.object("reserved", [&] {
-    json.field("bytes", reserved.bytes);
-    json.field("basis", nameOf(settings.runtime->isEstimate() ? Basis::Estimated : Basis::Simulated));
-    json.field("orders_tried", reserved.ordersTried).field("runs_tried", reserved.runsTried);
-    json.field("exhaustive", reserved.exhaustive);
-  });
+  writeSettings(json, *settings.runtime);
+  json.field("region_bytes", fit.regionBytes);
+  json.object("reserved", [&] { writeReserved(json, fit, *settings.runtime); });
 }
 
 void writeBucket(JsonWriter& json, const BucketedModel& bucketed, size_t index) {
   const BucketPlan& plan = bucketed.plan;
-  const PeakProof& live = plan.configured.together.live[index];
+  const PeakProof& live = plan.configured.together.answer.live[index];
   writeSides(json, bucketed, plan.layout.buckets[index]);
   json.field("batch", plan.configured.together.batches[index]).field("count", plan.counts[index]);
   json.field("tuned_batch", plan.tuned ? std::optional(plan.tuned->together.batches[index]) : std::nullopt);
   json.object("live", [&] {
     const Basis proof = live.isExact() ? Basis::Proved : Basis::Bounded;
     json.field("bytes", live.bytes)
-        .field("basis", nameOf(plan.configured.runtime->isEstimate() ? Basis::Estimated : proof));
+        .field("basis", nameOf(plan.configured.runtime->facts().isEstimate ? Basis::Estimated : proof));
     writePoint(json, "at", bucketed.model.domain, live.witness);
   });
 }
@@ -89,7 +83,9 @@ const Unplaced* BucketReport::unplaced(const Sample& sample) const {
 
 std::vector<std::string> BucketReport::notes() const {
   std::vector<std::string> notes = bucketed.sizes ? bucketed.sizes->notes : std::vector<std::string>();
-  if (const auto& runtime = bucketed.plan.configured.runtime) llvm::append_range(notes, runtime->caveats());
+  if (const auto& runtime = bucketed.plan.configured.runtime) llvm::append_range(notes, runtime->facts().caveats);
+  if (const std::string& cause = bucketed.plan.configured.together.answer.fit.cause; !cause.empty())
+    notes.push_back("Larger batches would fit, but " + cause + ".");
   return notes;
 }
 
@@ -107,7 +103,7 @@ void BucketReport::write(JsonWriter& json) const {
   json.array("buckets", [&] {
     for (size_t b = 0; b < plan.layout.buckets.size(); ++b) json.object([&] { writeBucket(json, bucketed, b); });
   });
-  json.field("budget_bytes", plan.budgetBytes);
+  json.field("budget_bytes", plan.job.budget.bytes);
   if (hasBuckets) {
     json.field("weights_bytes", plan.configured.runtime->program().weightBytes());
     writeBucketSettings(json, plan, plan.configured);
@@ -136,9 +132,7 @@ void BucketReport::write(JsonWriter& json) const {
       json.object([&] { json.field("sample", skipped.sample).field("reason", skipped.reason); });
   });
   writeModelFacts(json, bucketed.model);
-  std::vector<std::string> allNotes = leakNotes(bucketed.plan);
-  llvm::append_range(allNotes, notes());
-  json.field("notes", allNotes);
+  json.field("notes", notes());
 }
 
 }  // namespace memplan

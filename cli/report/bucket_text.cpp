@@ -2,8 +2,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "cli/report/bucket_report.h"
-#include "cli/report/leak_notes.h"
 #include "cli/report/model_report.h"
+#include "cli/report/plan_headline.h"
 #include "cli/report/text_layout.h"
 #include "core/byte_size.h"
 #include "core/text.h"
@@ -52,7 +52,8 @@ std::optional<std::string> describeUnplaced(const BucketReport& report, Unplaced
 std::string bucketHeadline(const BucketReport& report, bool colour) {
   const BucketPlan& plan = report.bucketed.plan;
   const std::string name = printable(report.path.substr(report.path.find_last_of('/') + 1));
-  const std::string budget = plan.budgetBytes ? " in " + formatBytes(*plan.budgetBytes) : "";
+  const std::string under = plan.configured.runtime ? " under " + plan.configured.runtime->facts().name : "";
+  const std::string budget = (plan.job.budget.bytes ? " in " + formatBytes(*plan.job.budget.bytes) : "") + under;
   const std::string layout = fmt::format("{} for {}, with {} padding", counted(plan.layout.buckets.size(), "bucket"),
                                          counted(plan.placed(), report.bucketed.sizes ? "sample" : "size"),
                                          paddingOf(plan, plan.paddedElements));
@@ -60,8 +61,8 @@ std::string bucketHeadline(const BucketReport& report, bool colour) {
     return fmt::format("{}{}: {}{}.", styled("Does not fit", Tone::Bad, colour), budget, name,
                        plan.layout.buckets.empty() ? "" : "; " + layout);
   }
-  if (!plan.budgetBytes)
-    return styled(name + ": " + layout, Tone::Strong, colour) + ". Add --vram for the largest batches.";
+  if (!plan.job.budget.bytes)
+    return styled(name + under + ": " + layout, Tone::Strong, colour) + ". Add --vram for the largest batches.";
   return fmt::format("{}: {}{}; {}.", styled("Fits", Tone::Good, colour), name, budget, layout);
 }
 
@@ -75,7 +76,7 @@ std::string bucketTable(const BucketedModel& bucketed) {
   const BucketBatches& together = plan.configured.together;
   for (size_t b = 0; b < plan.layout.buckets.size(); ++b) {
     rows.push_back({describeExtent(plan.layout.buckets[b], axes), withCommas(plan.counts[b]),
-                    withCommas(together.batches[b]), formatBytes(together.live[b].bytes),
+                    withCommas(together.batches[b]), formatBytes(together.answer.live[b].bytes),
                     plan.tuned ? withCommas(plan.tuned->together.batches[b]) : ""});
   }
   return formatTable(rows, "rrrrr");
@@ -99,7 +100,7 @@ std::string paddingSection(const BucketedModel& bucketed) {
                                    : fmt::format(", against {} of {} for one bucket",
                                                  withCommas((plan.placed() - 1) / single + 1), withCommas(single)));
   };
-  if (!bucketed.sizes || !plan.budgetBytes) return text;
+  if (!bucketed.sizes || !plan.job.budget.bytes) return text;
   return text + labelled("One pass", {compare(plan.configured, ""), plan.tuned ? compare(*plan.tuned, "tuned: ") : ""});
 }
 
@@ -115,23 +116,14 @@ std::string curveSection(const BucketPlan& plan) {
 }
 
 std::string describeSafety(const BucketSettings& settings) {
-  const ReservedResult& reserved = settings.together.reserved;
-  const Runtime& runtime = *settings.runtime;
-  const char* which =
-      reserved.exhaustive ? "every batch of every bucket" : "the largest batches and a spread of others";
-  const std::string how =
-      runtime.hasHistory()    ? fmt::format("the worst of {} ({})", counted(reserved.ordersTried, "order"),
-                                            counted(reserved.runsTried, "run"))
-      : runtime.wantsRegion() ? fmt::format("one region of {} holds {}", formatBytes(reserved.order.regionBytes), which)
-                              : fmt::format("the worst of {}", counted(reserved.runsTried, "shape"));
-  return fmt::format("{} reserved, {}: {}", formatBytes(reserved.bytes),
-                     nameOf(runtime.isEstimate() ? Basis::Estimated : Basis::Simulated), how);
+  const Fit& fit = settings.together.answer.fit;
+  return fmt::format("{} reserved, {}: {}", formatBytes(fit.reservedBytes),
+                     nameOf(settings.runtime->facts().isEstimate ? Basis::Estimated : Basis::Simulated),
+                     describeEvidence(fit));
 }
 
 std::string bucketMemorySection(const BucketPlan& plan) {
   const Runtime& runtime = *plan.configured.runtime;
-  std::string name = runtime.description();
-  for (const auto& [key, value] : runtime.settings()) name += fmt::format(", {}={}", key, value);
   std::vector<std::string> memory;
   if (plan.configured.together.fits()) memory.push_back(describeSafety(plan.configured));
   if (plan.tuned && plan.tuned->together.fits())
@@ -142,9 +134,10 @@ std::string bucketMemorySection(const BucketPlan& plan) {
   std::vector<std::string> proved;
   if (plan.coverageProved)
     proved.emplace_back(plan.unplaced.empty() ? "every size has a bucket" : "every other size has a bucket");
-  if (!runtime.isEstimate())
+  if (!runtime.facts().isEstimate)
     proved.emplace_back("no bucket's live bytes exceed its figure, at any batch up to its own");
-  return labelled("Runtime", {name}) + labelled("Memory", memory) + labelled("Proved", {join(proved, "; ")});
+  return labelled("Runtime", {describeRuntime(runtime)}) + labelled("Memory", memory) +
+         labelled("Proved", {join(proved, "; ")});
 }
 
 }  // namespace
@@ -158,7 +151,7 @@ std::vector<std::string> BucketReport::problems() const {
   }
   std::vector<std::string> lines;
   const int64_t weights = plan.configured.runtime->program().weightBytes();
-  if (plan.budgetBytes && weights + plan.overhead.bytes >= *plan.budgetBytes) {
+  if (plan.job.budget.bytes && weights + plan.overhead.bytes >= *plan.job.budget.bytes) {
     return {fmt::format("No bucket can help: the weights alone take {}, and the overhead {}.", formatBytes(weights),
                         formatBytes(plan.overhead.bytes))};
   }
@@ -171,7 +164,9 @@ std::vector<std::string> BucketReport::problems() const {
                     *plan.bucketsNeeded <= kMostBuckets ? "Raise --buckets." : "Resize them, or use a step."));
   }
   const BucketBatches& together = plan.configured.together;
-  if (!together.fits()) {
+  if (const std::optional<Refusal>& refusal = together.answer.refusal) {
+    lines.push_back(fmt::format("Even at the least batch, {}.", describeRefusal(bucketed.model.domain, *refusal)));
+  } else if (!plan.layout.buckets.empty() && !together.fits()) {
     lines.push_back(
         fmt::format("Each bucket fits alone, but in one process they run out of memory even at the least batch{}.",
                     plan.tuned && plan.tuned->together.fits() ? "; with --tuned they fit" : ""));
@@ -187,7 +182,6 @@ std::string BucketReport::text(bool colour) const {
   const BucketPlan& plan = bucketed.plan;
   std::string text = bucketHeadline(*this, colour) + "\n";
   for (const std::string& problem : problems()) text += problem + "\n";
-  for (const std::string& line : leakNotes(plan)) text += line + "\n";
   if (bucketed.sizes && !bucketed.sizes->skipped.empty())
     text += fmt::format("Left out, with no usable size: {}; --json names all.\n",
                         counted(bucketed.sizes->skipped.size(), "image"));

@@ -20,6 +20,11 @@ std::string checkHeadline(const GateResult& result, bool colour) {
     text += fmt::format(": {} in {}", counted(result.plans.size(), "model"), formatBytes(result.cost.totalBytes));
     if (result.budgetBytes()) text += " of " + formatBytes(*result.budgetBytes());
     if (!result.device.budget.device.empty()) text += " (" + printable(result.device.budget.device) + ")";
+    std::vector<std::string> runtimes;
+    for (const TenantPlan& planned : result.plans)
+      if (planned.plan.runtime && !llvm::is_contained(runtimes, planned.plan.runtime->facts().name))
+        runtimes.push_back(planned.plan.runtime->facts().name);
+    if (!runtimes.empty()) text += " under " + join(runtimes, " and ");
     if (result.headroomBytes > 0)
       text += fmt::format(", of which {} must stay free", formatBytes(result.headroomBytes));
   }
@@ -48,13 +53,15 @@ std::string memoryTable(const GateResult& result) {
       const Tenant& tenant = result.device.tenants[t];
       const TenantPlan& planned = result.plans[t];
       if (tenant.process != p || !planned.plan.runtime) continue;
-      const RuntimeOptions& options = tenant.request.runtime;
-      rows.push_back(
-          {"- " + shortName(tenant.name, 40) + times(tenant.replicas), options.name + (options.tuned ? ", tuned" : ""),
-           withCommas(planned.plan.batch), formatBytes(planned.plan.weightBytes()),
-           formatBytes(planned.plan.live.bytes),
-           planned.onDevice ? formatBytes(result.cost.tenantBytes[t]) : "on the host",
-           planned.limitBytes > 0 ? std::to_string(planned.limitBytes) + (planned.needsLimit ? " *" : "") : ""});
+      const RuntimeOptions& options = tenant.job.runtime;
+      const std::optional<RuntimeVersion>& version = planned.plan.runtime->facts().version;
+      rows.push_back({"- " + shortName(tenant.name, 40) + times(tenant.replicas),
+                      std::string(nameOf(options.kind)) + (version ? " " + version->toString() : "") +
+                          (options.tuned ? ", tuned" : ""),
+                      withCommas(planned.plan.batch), formatBytes(planned.plan.weightBytes()),
+                      formatBytes(planned.plan.live.bytes),
+                      planned.onDevice ? formatBytes(result.cost.tenantBytes[t]) : "on the host",
+                      planned.limitBytes > 0 ? std::to_string(planned.limitBytes) + " *" : ""});
     }
   }
   return formatTable(rows, "llrrrrl", "");
@@ -62,13 +69,15 @@ std::string memoryTable(const GateResult& result) {
 
 std::vector<std::string> checkNotes(const GateResult& result) {
   std::vector<std::string> notes;
-  if (llvm::any_of(result.plans, [](const TenantPlan& planned) { return planned.needsLimit; }))
+  if (llvm::any_of(result.plans, [](const TenantPlan& planned) { return planned.limitBytes > 0; }))
     notes.emplace_back(
         "* This batch holds only with the limit set: gpu_mem_limit in ONNX Runtime, the memory fraction in PyTorch.");
   if (result.device.budget.sharedPool)
     notes.emplace_back(
         "Host and device share this memory; the system's part is taken off the budget (reserve in [device]).");
   for (size_t t = 0; t < result.plans.size(); ++t) {
+    if (const std::string& cause = result.plans[t].plan.fit.cause; !cause.empty())
+      notes.push_back(fmt::format("{} could do with far less: {}.", printable(result.device.tenants[t].name), cause));
     for (const std::string& note : planNotes(result.models[t].model, result.plans[t].plan))
       if (!llvm::is_contained(notes, note)) notes.push_back(note);
   }
@@ -106,7 +115,7 @@ void writeCheck(JsonWriter& json, const GateResult& result) {
       json.object([&] {
         json.field("name", result.device.processes[p].name).field("replicas", result.device.processes[p].replicas);
         json.field("context_bytes", cost.contextBytes).field("shared_arena_bytes", cost.sharedArenaBytes);
-        json.field("bytes", cost.bytes);
+        json.field("in_turn", !result.device.processes[p].runsAtOnce).field("bytes", cost.bytes);
       });
     }
   });
@@ -116,7 +125,7 @@ void writeCheck(JsonWriter& json, const GateResult& result) {
       const TenantPlan& planned = result.plans[t];
       json.object([&] {
         json.field("name", tenant.name).field("process", tenant.process).field("replicas", tenant.replicas);
-        json.field("device_bytes", result.cost.tenantBytes[t]).field("needs_limit", planned.needsLimit);
+        json.field("device_bytes", result.cost.tenantBytes[t]).field("needs_limit", planned.limitBytes > 0);
         json.field("gpu_mem_limit", planned.limitBytes > 0 ? std::optional(planned.limitBytes) : std::nullopt);
         writePlan(json, result.file.models[t].givenPath, result.models[t].model, planned.plan);
       });

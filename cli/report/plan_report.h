@@ -3,16 +3,19 @@
 #include "cli/command.h"
 #include "cli/json_writer.h"
 #include "onnx_import/import.h"
-#include "planner/torch_advice.h"
+#include "planner/plan.h"
 
 namespace memplan {
 
+/// Of the tensors that are alive at the peak, the JSON has this many.
+constexpr size_t kListedPeakTensors = 32;
+
 /// One screen, which leads with the answer. In plan_text.cpp.
-std::string describePlan(const std::string& path, const Model& model, const Plan& plan, const TorchAdvice& advice,
-                         bool colour);
+std::string describePlan(const Model& model, const Plan& plan, bool colour);
 /// The plan's fields, into an open object. In plan_json.cpp.
 void writePlan(JsonWriter& json, const std::string& path, const Model& model, const Plan& plan);
-void writeAdvice(JsonWriter& json, const TorchAdvice& advice);
+/// "bytes", "basis" and the evidence, into an open object.
+void writeReserved(JsonWriter& json, const Fit& fit, const Runtime& runtime);
 
 /// What the user should know about how far to trust the plan, a sentence each.
 std::vector<std::string> planNotes(const Model& model, const Plan& plan);

@@ -54,7 +54,7 @@ std::string SimulationReport::text(bool colour) const {
                     describeOutcome(program, run)});
   }
   const auto failed = llvm::find_if(simulation.runs, [](const SimulatedRun& run) { return run.outcome.oom; });
-  const Overhead overhead = budget.overheadFor(runtime);
+  const Overhead overhead = overheadOf(runtime, budget);
   std::string text;
   if (failed != simulation.runs.end()) {
     text = fmt::format("{} at run {}.\n", styled("Out of memory", Tone::Bad, colour),
@@ -70,9 +70,10 @@ std::string SimulationReport::text(bool colour) const {
                         describeRejection(model.domain, *rejection, rejectedShape));
   }
   const std::string region = simulation.regionBytes > 0 ? "; one region of " + formatBytes(simulation.regionBytes) : "";
-  text += "\n" + describeInputs(model) + labelled("Assumes", model.assumptions) +
-          labelled("Runtime", {runtime.description() + "; weights " + formatBytes(program.weightBytes()) + region}) +
-          labelled("Notes", runtime.caveats()) + "\n" + formatTable(rows, "rlrrl", "");
+  text +=
+      "\n" + describeInputs(model) + labelled("Assumes", model.assumptions) +
+      labelled("Runtime", {runtime.facts().description + "; weights " + formatBytes(program.weightBytes()) + region}) +
+      labelled("Notes", runtime.facts().caveats) + "\n" + formatTable(rows, "rlrrl", "");
   if (listsOnlyJumps) {
     text += fmt::format("Of {} in the data's order, memory jumps at these{}.\n", counted(simulation.runs.size(), "run"),
                         failures > 1 ? fmt::format("; {} run out of memory", withCommas(failures)) : "");
@@ -90,7 +91,7 @@ void SimulationReport::write(JsonWriter& json) const {
   const AllocationProgram& program = runtime.program();
   json.field("verdict", nameOf(fits() ? Verdict::Fits : Verdict::DoesNotFit));
   json.field("fails_at", rejection != nullptr ? std::optional(rejection->node) : std::nullopt);
-  json.field("budget_bytes", budget.bytes).field("overhead_bytes", budget.overheadFor(runtime).bytes);
+  json.field("budget_bytes", budget.bytes).field("overhead_bytes", overheadOf(runtime, budget).bytes);
   json.field("weights_bytes", program.weightBytes()).field("region_bytes", simulation.regionBytes);
   json.array("runs", [&] {
     for (const SimulatedRun& run : simulation.runs) {
@@ -104,7 +105,7 @@ void SimulationReport::write(JsonWriter& json) const {
     }
   });
   writeModelFacts(json, model);
-  json.field("notes", runtime.caveats());
+  json.field("notes", runtime.facts().caveats);
   if (!listsEvents || simulation.runs.empty()) return;
   json.array("events", [&] {
     forEachEvent(program, simulation.runs.front().point, [&](const Event& event, int64_t bytes, int64_t live) {

@@ -9,11 +9,10 @@ namespace {
 class IdealRuntime final : public PackedRuntime {
  public:
   IdealRuntime(const Graph& graph, const RuntimeOptions& options)
-      : PackedRuntime(scheduleInOrder(graph, separateStorage(graph)), options, {}) {}
-
-  std::string description() const override { return "an ideal runtime (the graph as written)"; }
-  std::vector<std::string> caveats() const override {
-    return {"No real runtime allocates like this; plan a deployment with the --runtime that it uses."};
+      : PackedRuntime(scheduleInOrder(graph, separateStorage(graph)), options, {}) {
+    facts_.name = "an ideal runtime";
+    facts_.description = facts_.name + " (the graph as written)";
+    facts_.caveats = {"No real runtime allocates like this; plan a deployment with the --runtime that it uses."};
   }
 };
 

@@ -29,6 +29,7 @@ void Arena::clearTag(Tag tag) {
 }
 
 void Arena::shrink() {
+  heldBeforeShrink_ = peakHeldBytes();
   std::erase_if(regions_, [this](const Chunk& region) {
     const auto isInside = [&](const Chunk& chunk) {
       return chunk.address >= region.address && chunk.address < region.end();
@@ -63,26 +64,35 @@ std::vector<int64_t> Arena::regionSizes() const {
   return sizes;
 }
 
-int64_t Arena::mostAvailable(Tag tag) const {
-  int64_t most = roomBytes();
+bool Arena::presize(int64_t bytes) {
+  const Chunk region = allocate(bytes, kUntagged);
+  if (region) free(region, kUntagged);
+  return static_cast<bool>(region);
+}
+
+int64_t Arena::largestFreeBytes(Tag tag) const {
+  int64_t most = 0;
   for (const FreeChunk& chunk : free_)
-    if (chunk.tag == tag || chunk.tag == kUntagged) most = std::max(most, chunk.bytes);
+    if (chunk.tag == tag) most = std::max(most, chunk.bytes);
   return most;
 }
 
-std::vector<int64_t> Arena::freeSizes(Tag tag) const {
-  std::vector<int64_t> sizes;
-  for (const FreeChunk& chunk : free_)
-    if (chunk.tag == tag) sizes.push_back(chunk.bytes);
-  std::ranges::sort(sizes, std::greater());
-  return sizes;
+int64_t Arena::mostAvailable(Tag tag) const {
+  return std::max({roomBytes(), largestFreeBytes(tag), largestFreeBytes(kUntagged)});
 }
 
 bool Arena::extend(int64_t bytes) {
   const int64_t room = roomUnderLimit();
   if (bytes > room) return false;
   int64_t regionBytes = chooseRegionBytes(bytes, room);
+  if (heldBackBytes_ > 0 && regionBytes > roomBytes() - heldBackBytes_) {
+    wasCutShort_ = true;
+    const int64_t given = driverHas(regionBytes) ? regionBytes : surelyAvailable(roomBytes());
+    regionBytes = std::min(given, roomBytes() - heldBackBytes_) & ~int64_t{255};
+    if (regionBytes < bytes) return false;
+  }
   while (!driverHas(regionBytes)) {
+    wasCutShort_ = true;
     regionBytes = backOff(regionBytes);
     if (regionBytes < bytes || regionBytes < kSmallestBackOff) return false;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/byte_size.h"
@@ -60,18 +61,35 @@ class Arena {
   bool growDirectTo(int64_t bytes);
   void setCapacity(int64_t capacity) { capacity_ = capacity; }
 
+  /// Takes one region of this size and gives it back to the arena. False where it cannot be had.
+  bool presize(int64_t bytes);
+
+  /// From now on the arena errs towards failing: it leaves this much unused, and where the driver has less than it asks
+  /// for it gets the least that a back-off can give. 0 ends that. Returns the figure before.
+  int64_t holdBack(int64_t bytes) { return std::exchange(heldBackBytes_, bytes); }
+  /// The largest request that a back-off serves from this room, wherever its steps fall.
+  static int64_t surelyAvailable(int64_t room) { return room / 10 * 9 & ~int64_t{255}; }
+  /// Whether a region was smaller than the strategy chose, since memory ended.
+  bool wasCutShort() const { return wasCutShort_; }
+
   int64_t capacity() const { return capacity_; }
   /// Everything taken from the driver.
   int64_t heldBytes() const { return arenaBytes_ + directBytes_; }
+  int64_t peakHeldBytes() const { return std::max(heldBeforeShrink_, heldBytes()); }
+  int64_t directBytes() const { return directBytes_; }
+  /// The most that it can come to hold.
+  int64_t ceilingBytes() const { return heldBytes() + roomBytes(); }
   /// The least size of the next region under ExtendStrategy::NextPowerOfTwo.
   int64_t nextRegionBytes() const { return nextRegionBytes_; }
-  int64_t largestFreeBytes() const { return free_.empty() ? 0 : std::ranges::max(free_, {}, &FreeChunk::bytes).bytes; }
+  int64_t largestFreeBytes(Tag tag = kUntagged) const;
+  template <typename Visit>
+  void forEachFree(Visit visit) const {
+    for (const FreeChunk& chunk : free_) visit(chunk.bytes, chunk.tag);
+  }
   /// About the largest request with this tag that would be served now.
   int64_t mostAvailable(Tag tag) const;
   /// How much more the limit and the driver allow.
   int64_t roomBytes() const { return std::min(roomUnderLimit(), capacity_ - heldBytes()); }
-  /// Of the chunks with this very tag, the largest first.
-  std::vector<int64_t> freeSizes(Tag tag) const;
   /// Oldest first.
   std::vector<int64_t> regionSizes() const;
 
@@ -93,12 +111,15 @@ class Arena {
   int64_t nextRegionBytes_;
   int64_t arenaBytes_ = 0;
   int64_t directBytes_ = 0;
+  int64_t heldBeforeShrink_ = 0;
+  int64_t heldBackBytes_ = 0;
+  bool wasCutShort_ = false;
   /// The driver chooses addresses. Here they rise, with a gap between regions so that chunks of two never merge.
   std::vector<Chunk> regions_;
   std::vector<FreeChunk> free_;  ///< By address.
 };
 
-// These two are the inner loop of every search.
+// These two are the inner loop of every verdict.
 
 [[gnu::always_inline]] inline Arena::Chunk Arena::allocate(int64_t bytes, Tag tag) {
   bytes = rounded(bytes);

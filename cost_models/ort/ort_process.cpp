@@ -1,5 +1,7 @@
 #include "cost_models/ort/ort_process.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <unordered_map>
 #include <utility>
 
@@ -8,9 +10,6 @@ namespace {
 
 using Action = ReplayScript::Action;
 using Instruction = ReplayScript::Instruction;
-
-constexpr Arena::Tag kBlockTag = 1;
-constexpr Arena::Tag kStreamTag = 2;
 
 /// What the first run with some key left behind.
 struct Pattern {
@@ -75,18 +74,20 @@ class UnpooledMemory {
 
 class OrtProcess final : public Process {
  public:
-  OrtProcess(const SessionModel& model, Arena arena, bool blockKeepsTag)
+  OrtProcess(const SessionModel& model, Arena arena, bool takesWorkspace)
       : model_(model),
         arena_(std::move(arena)),
-        streamTag_(model.settings.cuda ? kStreamTag : Arena::kUntagged),
-        blockTag_(blockKeepsTag ? kBlockTag : streamTag_),
+        streamTag_(model.streamTag()),
+        blockTag_(model.blockTag()),
+        takesWorkspace_(takesWorkspace),
         chunks_(model.script->slotCount()) {}
 
   RunOutcome run(const SizedRun& run) override {
-    if (model_.concurrency == 1 || !model_.settings.usesArena) return runSizes(run.point, run.bufferBytes);
-    std::vector<int64_t> sizes = run.bufferBytes;
-    for (int64_t& bytes : sizes) bytes *= kInterleavingAllowance;
-    RunOutcome outcome = runSizes(run.point, sizes);
+    if (model_.concurrency == 1 || !model_.settings.usesArena) return runSizes(run);
+    SizedRun spread = run;
+    for (int64_t& bytes : llvm::concat<int64_t>(spread.bufferBytes, spread.workspaceBytes))
+      bytes *= kInterleavingAllowance;
+    RunOutcome outcome = runSizes(spread);
     outcome.requestBytes /= kInterleavingAllowance;
     return outcome;
   }
@@ -99,25 +100,15 @@ class OrtProcess final : public Process {
     return blocks;
   }
 
-  std::vector<int64_t> condition() const override {
-    if (!model_.settings.usesArena) return {};
-    std::vector<int64_t> sizes = arena_.freeSizes(Arena::kUntagged);
-    sizes.insert(sizes.end(), {arena_.nextRegionBytes(), arena_.roomBytes(), largestDecayedBytes()});
-    return sizes;
-  }
-
-  int64_t largestDecayedBytes() const override {
-    const std::vector<int64_t> sizes = arena_.freeSizes(kBlockTag);
-    return sizes.empty() ? 0 : sizes.front();
-  }
+  const Arena& arena() const { return arena_; }
 
  private:
-  RunOutcome runSizes(const Point& point, const std::vector<int64_t>& sizes) {
-    const std::optional<int64_t> key = model_.patternKey ? std::optional(model_.patternKey(point)) : std::nullopt;
+  RunOutcome runSizes(const SizedRun& sizes) {
+    const std::optional<int64_t> key = model_.patternKey ? std::optional(model_.patternKey(sizes.point)) : std::nullopt;
     const Pattern* pattern = key ? findPattern(*key) : nullptr;
     const RunOutcome outcome = model_.settings.usesArena ? runInArena(sizes, pattern) : runUnpooled(sizes, pattern);
     if (key && pattern == nullptr && !outcome.oom)
-      patterns_[*key].sizes = std::make_shared<RecordedSizes>(model_.script->record(sizes));
+      patterns_[*key].sizes = std::make_shared<RecordedSizes>(model_.script->record(sizes.bufferBytes));
     return outcome;
   }
 
@@ -129,7 +120,7 @@ class OrtProcess final : public Process {
     return &pattern;
   }
 
-  RunOutcome runInArena(const std::vector<int64_t>& sizes, const Pattern* pattern) {
+  RunOutcome runInArena(const SizedRun& sizes, const Pattern* pattern) {
     RunOutcome outcome;
     ArenaMemory memory(arena_, outcome);
     replay(memory, sizes, pattern, outcome);
@@ -142,7 +133,7 @@ class OrtProcess final : public Process {
     return outcome;
   }
 
-  RunOutcome runUnpooled(const std::vector<int64_t>& sizes, const Pattern* pattern) {
+  RunOutcome runUnpooled(const SizedRun& sizes, const Pattern* pattern) {
     RunOutcome outcome{.peakReservedBytes = arena_.heldBytes()};
     UnpooledMemory memory(arena_.heldBytes(), arena_.capacity(), outcome);
     replay(memory, sizes, pattern, outcome);
@@ -153,7 +144,7 @@ class OrtProcess final : public Process {
   }
 
   template <typename Memory>
-  void replay(Memory& memory, const std::vector<int64_t>& sizes, const Pattern* pattern, RunOutcome& outcome) {
+  void replay(Memory& memory, const SizedRun& sizes, const Pattern* pattern, RunOutcome& outcome) {
     Arena::Chunk block;
     int64_t directBytes = 0;
     for (const Instruction& instruction : model_.script->instructions()) {
@@ -162,9 +153,15 @@ class OrtProcess final : public Process {
         if (chunk) memory.give(std::exchange(chunk, {}), streamTag_);
         continue;
       }
-      const int64_t bytes = sizes[instruction.buffer];
+      const bool isWorkspace = instruction.action == Action::UseWorkspace;
+      const int64_t bytes = (isWorkspace ? sizes.workspaceBytes : sizes.bufferBytes)[instruction.buffer];
       bool served = true;
-      if (instruction.action == Action::AllocateInPattern || instruction.action == Action::Allocate) {
+      if (isWorkspace) {
+        if (!takesWorkspace_ || bytes == 0) continue;
+        const Arena::Chunk workspace = memory.take(bytes, streamTag_, instruction.step);
+        if (workspace) memory.give(workspace, streamTag_);
+        served = static_cast<bool>(workspace);
+      } else if (instruction.action == Action::AllocateInPattern || instruction.action == Action::Allocate) {
         const bool hasSlot = block && instruction.action == Action::AllocateInPattern &&
                              (*pattern->sizes)[instruction.sizeClass] == Arena::rounded(bytes);
         if (hasSlot || bytes == 0) continue;
@@ -197,6 +194,7 @@ class OrtProcess final : public Process {
   Arena arena_;
   Arena::Tag streamTag_;
   Arena::Tag blockTag_;
+  bool takesWorkspace_;
   std::vector<Arena::Chunk> chunks_;  ///< By slot; none is held between runs.
   std::unordered_map<int64_t, Pattern> patterns_;
 };
@@ -210,9 +208,14 @@ class UnloadedProcess final : public Process {
 
 }  // namespace
 
-std::unique_ptr<Process> startOrtProcess(const SessionModel& model, std::optional<Arena> loaded, bool blockKeepsTag) {
+std::unique_ptr<Process> startOrtProcess(const SessionModel& model, std::optional<Arena> loaded, bool takesWorkspace) {
   if (!loaded) return std::make_unique<UnloadedProcess>();
-  return std::make_unique<OrtProcess>(model, std::move(*loaded), blockKeepsTag);
+  return std::make_unique<OrtProcess>(model, std::move(*loaded), takesWorkspace);
+}
+
+const Arena* arenaOf(const Process& process) {
+  const auto* own = dynamic_cast<const OrtProcess*>(&process);
+  return own != nullptr ? &own->arena() : nullptr;
 }
 
 }  // namespace memplan

@@ -22,10 +22,19 @@ struct SessionModel {
   int concurrency = 1;  ///< The sizes of a run are those of this many together.
   /// The weights that are each an allocation of their own from the driver.
   llvm::ArrayRef<int64_t> weightsOutside;
+  /// In some versions the pattern block keeps a tag of its own for good, so that its memory serves only later blocks.
+  bool blockKeepsTag = false;
+
+  Arena::Tag streamTag() const { return settings.cuda ? kStreamTag : Arena::kUntagged; }
+  Arena::Tag blockTag() const { return blockKeepsTag ? kBlockTag : streamTag(); }
+
+  static constexpr Arena::Tag kBlockTag = 1;
+  static constexpr Arena::Tag kStreamTag = 2;
 };
 
-/// A process whose weights are in `loaded`, or did not fit. In some versions the pattern block keeps a tag of its own
-/// for good, so that its memory serves only later blocks.
-std::unique_ptr<Process> startOrtProcess(const SessionModel& model, std::optional<Arena> loaded, bool blockKeepsTag);
+/// A process whose weights are in `loaded`, or did not fit. Its kernels take the most workspace that they can, or none.
+std::unique_ptr<Process> startOrtProcess(const SessionModel& model, std::optional<Arena> loaded, bool takesWorkspace);
+/// Null unless it is such a process, and its weights did fit.
+const Arena* arenaOf(const Process& process);
 
 }  // namespace memplan

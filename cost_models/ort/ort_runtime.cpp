@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
-#include "cost_models/ort/graph/build_program.h"
-#include "cost_models/ort/ort_process.h"
-#include "cost_models/ort/weight_orders.h"
+#include "core/text.h"
+#include "cost_models/ort/fit/ort_fit.h"
 
 namespace memplan {
 namespace {
@@ -15,63 +14,29 @@ constexpr int kMostConcurrentRuns = 1024;
 // Public reports put a lazily loaded context with cuBLAS and cuDNN at 300 to 800 MiB.
 constexpr int64_t kContextBytes = 500 * kMiB;
 constexpr int64_t kHandlesPerStreamBytes = 32 * kMiB;
-constexpr int64_t kWorkspaceBytes = 512 * kMiB;
 constexpr int64_t kDriverPageBytes = 2 * kMiB;
-
-/// From 1.23 to 1.28, the memory of a pattern block serves only later blocks.
-bool blockKeepsTag(int minorVersion) { return minorVersion >= 23 && minorVersion <= 28; }
-
-Evaluator inputDimensions(const Graph& graph) {
-  std::vector<Expr> dimensions;
-  for (const TensorId input : graph.main.inputs)
-    for (const Expr dimension : graph.tensors[input].boundedShape()) dimensions.push_back(dimension);
-  return Evaluator(dimensions);
-}
 
 bool takesOnlyTensors(const Graph& graph) {
   return std::all_of(graph.main.inputs.begin(), graph.main.inputs.end(),
                      [&](TensorId input) { return graph.tensors[input].form == Value::Form::Tensor; });
 }
 
-OrtProgram timesConcurrency(OrtProgram built, int concurrency) {
-  if (concurrency > 1)
-    for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * concurrency;
+OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int /*capability*/) {
+  if (options.concurrency < 1 || options.concurrency > kMostConcurrentRuns)
+    throw BadInput(
+        fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostConcurrentRuns));
+  const OrtSettings settings = parseOrtSettings(options);
+  OrtProgram built = buildOrtProgram(graph, {.cuda = settings.cuda,
+                                             .minorVersion = modelledOrtMinor(options.version),
+                                             .oldestMinorVersion = modelledOrtMinor(options.version),
+                                             .optimizationLevel = settings.optimizationLevel,
+                                             .memoryReuse = settings.memoryReuse,
+                                             .ioBinding = options.ioBinding});
+  if (options.concurrency == 1) return built;
+  for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
+  for (Workspace& workspace : built.program.workspaces) workspace.mostBytes = workspace.mostBytes * options.concurrency;
   return built;
 }
-
-/// All that the arena's settings leave unchanged, shared with the tuned runtime.
-struct LoadedModel {
-  LoadedModel(const Graph& graph, const RuntimeOptions& options, const OrtSettings& settings)
-      : minorVersion(options.version.empty() ? std::nullopt : std::optional(parseOrtMinorVersion(options.version))),
-        concurrency(options.concurrency),
-        ioBinding(options.ioBinding),
-        built(timesConcurrency(buildOrtProgram(graph, {.cuda = settings.cuda,
-                                                       .minorVersion = minorVersion.value_or(kNewestOrtMinor),
-                                                       .oldestMinorVersion = minorVersion.value_or(kOldestOrtMinor),
-                                                       .optimizationLevel = settings.optimizationLevel,
-                                                       .memoryReuse = settings.memoryReuse,
-                                                       .ioBinding = options.ioBinding}),
-                               concurrency)),
-        script(built.program, built.subgraphBuffers),
-        inputs(inputDimensions(graph)),
-        allowsPatterns(built.allowsMemoryPatterns && takesOnlyTensors(graph)),
-        workspaceBytes(built.hasConvolution ? workspaceAllowance(built.program, kWorkspaceBytes) : 0) {}
-
-  int64_t patternKey(const Point& point) const {
-    int64_t key = 0;
-    for (const int64_t dimension : inputs.at(point)) key ^= dimension;
-    return key;
-  }
-
-  std::optional<int> minorVersion;
-  int concurrency;
-  bool ioBinding;
-  OrtProgram built;
-  ReplayScript script;
-  Evaluator inputs;
-  bool allowsPatterns;
-  int64_t workspaceBytes;
-};
 
 ArenaConfig effectiveArena(const OrtSettings& settings) {
   ArenaConfig config = settings.arena;
@@ -80,157 +45,135 @@ ArenaConfig effectiveArena(const OrtSettings& settings) {
   return config;
 }
 
-class OrtRuntime final : public Runtime {
- public:
-  OrtRuntime(std::shared_ptr<const LoadedModel> model, const OrtSettings& settings, bool isTuned)
-      : model_(std::move(model)),
-        session_{.script = &model_->script, .settings = settings, .concurrency = model_->concurrency},
-        isTuned_(isTuned) {
-    if (settings.memoryPatterns && model_->allowsPatterns)
-      session_.patternKey = [loaded = model_.get()](const Point& point) { return loaded->patternKey(point); };
-    if (settings.cuda && !settings.weightsOutsideArena)
-      orders_ = sampleWeightOrders(program().weights, effectiveArena(settings));
-    if (orders_.empty()) session_.weightsOutside = program().weights;
-  }
-
-  std::string description() const override {
-    const std::string version = model_->minorVersion
-                                    ? fmt::format("1.{}", *model_->minorVersion)
-                                    : fmt::format("1.{} to 1.{} (the worst)", kOldestOrtMinor, kNewestOrtMinor);
-    return fmt::format("ONNX Runtime {}, {} provider", version, isCuda() ? "CUDA" : "CPU");
-  }
-
-  std::vector<std::string> caveats() const override {
-    std::vector<std::string> caveats = model_->built.caveats;
-    if (usesPatterns() && !model_->built.subgraphBuffers.empty())
-      caveats.emplace_back(
-          "The bodies of If, Loop and Scan have memory patterns of their own, which are counted as part of the main "
-          "graph's; with enable_mem_pattern=0 nothing rests on that.");
-    if (effectiveArena(session_.settings) != session_.settings.arena)
-      caveats.emplace_back("The CUDA provider ignores max_power_of_two_extend_bytes.");
-    if (model_->concurrency > 1 && session_.settings.usesArena)
-      caveats.push_back(fmt::format(
-          "Live bytes hold for any interleaving of the {} runs. Reserved bytes allow each run {} times its size for "
-          "fragmentation, which covers every interleaving tried but is not proved; a session per worker needs no such "
-          "allowance.",
-          model_->concurrency, kInterleavingAllowance));
-    if (model_->ioBinding)
-      caveats.emplace_back("With IOBinding, each run's outputs are taken to be dropped before the next run starts.");
-    return caveats;
-  }
-
-  Settings settings() const override { return session_.settings.changed(); }
-
-  OverheadEstimate overhead() const override {
-    if (!isCuda()) return {};
-    const int streams = model_->concurrency;
-    return {.contextBytes = kContextBytes + (streams - 1) * kHandlesPerStreamBytes + weightPageRounding(),
-            .workspaceBytes = streams * model_->workspaceBytes,
-            .processBytes = kContextBytes};
-  }
-
-  const AllocationProgram& program() const override { return model_->built.program; }
-
-  size_t variantCount() const override { return versionCount() * std::max<size_t>(orders_.size(), 1); }
-
-  std::string describeVariant(size_t variant) const override {
-    std::string text;
-    if (versionCount() > 1) text = keepsBlockTag(variant) ? "versions 1.23 to 1.28" : "versions 1.22, 1.29 and 1.30";
-    if (orders_.size() > 1)
-      text += fmt::format("{}weight order {} of {}", text.empty() ? "" : ", ", orderOf(variant) + 1, orders_.size());
-    return text;
-  }
-
-  std::unique_ptr<Process> start(const ProcessSetup& setup) const override {
-    std::optional<Arena> arena = loadedArena(setup);
-    if (arena && setup.regionBytes > 0 && session_.settings.usesArena) {
-      if (const Arena::Chunk region = arena->allocate(setup.regionBytes, Arena::kUntagged)) {
-        arena->free(region, Arena::kUntagged);
-      } else {
-        arena.reset();
-      }
-    }
-    return startOrtProcess(session_, std::move(arena), keepsBlockTag(setup.variant));
-  }
-
-  bool hasHistory() const override { return session_.settings.usesArena ? !wantsRegion() : usesPatterns(); }
-
-  std::optional<int64_t> layoutKey(const Point& point) const override {
-    return usesPatterns() ? std::optional(model_->patternKey(point)) : std::nullopt;
-  }
-
-  int64_t layoutBytes(const SizedRun& run) const override {
-    return usesPatterns() ? model_->script.patternBlockBytes(model_->script.record(run.bufferBytes)) : 0;
-  }
-
-  bool decays(size_t variant) const override {
-    return usesPatterns() && session_.settings.usesArena && keepsBlockTag(variant);
-  }
-
-  std::unique_ptr<Runtime> withoutDecay() const override {
-    if (!decaysInSomeVersions()) return nullptr;
-    auto other = std::make_unique<OrtRuntime>(*this);
-    other->skipsDecay_ = true;
-    return other;
-  }
-
-  bool wantsRegion() const override { return isTuned_ && session_.settings.usesArena; }
-
-  std::unique_ptr<Runtime> tuned() const override {
-    return std::make_unique<OrtRuntime>(model_, session_.settings.tuned(), true);
-  }
-
- private:
-  bool isCuda() const { return session_.settings.cuda; }
-  bool usesPatterns() const { return static_cast<bool>(session_.patternKey); }
-
-  size_t versionCount() const { return isCuda() && usesPatterns() && !model_->minorVersion && !skipsDecay_ ? 2 : 1; }
-  size_t orderOf(size_t variant) const { return variant / versionCount(); }
-  bool keepsBlockTag(size_t variant) const {
-    if (versionCount() > 1) return variant % 2 == 0;
-    return isCuda() && blockKeepsTag(model_->minorVersion.value_or(kNewestOrtMinor));
-  }
-
-  std::optional<Arena> loadedArena(const ProcessSetup& setup) const {
-    Arena empty(effectiveArena(session_.settings), setup.capacity);
-    if (orders_.empty()) {
-      // The CPU provider maps or keeps the weights where they are, so they do not count towards the limit.
-      const int64_t bytes = program().weightBytes();
-      return (isCuda() ? empty.reserve(bytes) : empty.growDirectTo(bytes)) ? std::optional(empty) : std::nullopt;
-    }
-    const WeightOrder& order = orders_[orderOf(setup.variant)];
-    if (!order.loaded || order.loaded->heldBytes() > setup.capacity)
-      return loadWeights(program().weights, order.seed, std::move(empty));
-    Arena arena = *order.loaded;
-    arena.setCapacity(setup.capacity);
-    return arena;
-  }
-
-  /// The driver gives whole pages to each allocation of more than half a page.
-  int64_t weightPageRounding() const {
-    if (!session_.settings.weightsOutsideArena && session_.settings.arena.strategy == ExtendStrategy::NextPowerOfTwo)
-      return 0;
-    int64_t lost = 0;
-    for (const int64_t bytes : program().weights)
-      if (bytes > kDriverPageBytes / 2) lost += roundUp(bytes, kDriverPageBytes) - bytes;
-    return lost;
-  }
-
-  std::shared_ptr<const LoadedModel> model_;
-  SessionModel session_;
-  bool isTuned_;
-  bool skipsDecay_ = false;
-  std::vector<WeightOrder> orders_;  ///< Empty where the weights bypass the arena.
-};
-
 }  // namespace
 
-std::unique_ptr<Runtime> loadOrtRuntime(const Graph& graph, const RuntimeOptions& options) {
-  if (options.concurrency < 1 || options.concurrency > kMostConcurrentRuns)
-    throw BadInput(
-        fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostConcurrentRuns));
-  const OrtSettings settings = parseOrtSettings(options);
-  return std::make_unique<OrtRuntime>(std::make_shared<LoadedModel>(graph, options, settings), settings, options.tuned);
+OrtRuntime::Model::Model(const Graph& graph, const RuntimeOptions& options, int capability)
+    : built(programOf(graph, options, capability)),
+      sizer(built.program),
+      script(sizer, built.subgraphBuffers),
+      keys(graph),
+      allowsPatterns(built.allowsMemoryPatterns && takesOnlyTensors(graph)) {}
+
+OrtRuntime::OrtRuntime(const Graph& graph, const RuntimeOptions& options, int capability)
+    : OrtRuntime(std::make_shared<Model>(graph, options, capability), options) {}
+
+OrtRuntime::OrtRuntime(std::shared_ptr<const Model> model, const RuntimeOptions& options)
+    : Runtime(options),
+      model_(std::move(model)),
+      session_{.script = &model_->script, .settings = parseOrtSettings(options), .concurrency = options.concurrency} {
+  const OrtSettings& settings = session_.settings;
+  const int minor = modelledOrtMinor(options.version);
+  session_.blockKeepsTag = settings.cuda && minor >= kFirstLeakingOrtMinor && minor <= kLastLeakingOrtMinor;
+  if (settings.memoryPatterns && model_->allowsPatterns)
+    session_.patternKey = [keys = &model_->keys](const Point& point) { return keys->at(point); };
+  const std::vector<int64_t>& weights = model_->built.program.weights;
+  if (settings.cuda && !settings.weightsOutsideArena) orders_ = sampleWeightOrders(weights, effectiveArena(settings));
+  if (orders_.empty()) session_.weightsOutside = weights;
+  describe();
+  listCaveats();
+}
+
+void OrtRuntime::describe() {
+  const OrtSettings& settings = session_.settings;
+  const int minor = modelledOrtMinor(options_.version);
+  facts_.version = {1, minor};
+  facts_.name = "ONNX Runtime " + facts_.version->toString();
+  const char* origin = !options_.version ? " (the newest)" : options_.version->isInstalled ? " (installed)" : "";
+  facts_.description =
+      fmt::format("{}{}, {} provider", facts_.name, options_.version && options_.version->minor != minor ? "" : origin,
+                  settings.cuda ? "CUDA" : "CPU");
+  facts_.settings = settings.changed();
+  if (settings.cuda) {
+    facts_.overhead = {
+        .contextBytes = kContextBytes + (options_.concurrency - 1) * kHandlesPerStreamBytes + weightPageRounding(),
+        .processBytes = kContextBytes};
+  }
+  facts_.variants.clear();
+  for (const bool takesWorkspace : {true, false}) {
+    if (!takesWorkspace && model_->built.program.workspaces.empty()) break;
+    for (size_t order = 0; order < weightOrderCount(); ++order) {
+      std::vector<std::string> parts;
+      if (orders_.size() > 1) parts.push_back(fmt::format("weight order {} of {}", order + 1, orders_.size()));
+      if (!model_->built.program.workspaces.empty())
+        parts.emplace_back(takesWorkspace ? "the most workspace" : "no workspace");
+      facts_.variants.push_back(join(parts, ", "));
+    }
+  }
+  facts_.hasTunedSettings = true;
+  facts_.canLimit = settings.usesArena;
+  facts_.limitBytes = settings.arena.limit == kInfinity ? 0 : settings.arena.limit;
+  facts_.bytesBesideLimit = settings.cuda ? 0 : model_->built.program.weightBytes();
+  facts_.presizesRegion = options_.tuned && settings.usesArena;
+  facts_.sharedArenaFactor = facts_.presizesRegion ? kInterleavingAllowance : 0;
+}
+
+void OrtRuntime::listCaveats() {
+  std::vector<std::string>& caveats = facts_.caveats = model_->built.caveats;
+  if (options_.version && options_.version->minor != facts_.version->minor)
+    caveats.push_back(fmt::format(
+        "ONNX Runtime {} is {} than those that memplan knows, and is planned as {}.", options_.version->toString(),
+        options_.version->minor > kNewestOrtMinor ? "newer" : "older", facts_.version->toString()));
+  if (patternKeys() != nullptr && !model_->built.subgraphBuffers.empty())
+    caveats.emplace_back(
+        "The bodies of If, Loop and Scan have memory patterns of their own, which are counted as part of the main "
+        "graph's; with enable_mem_pattern=0 nothing rests on that.");
+  if (effectiveArena(session_.settings) != session_.settings.arena)
+    caveats.emplace_back("The CUDA provider ignores max_power_of_two_extend_bytes.");
+  if (options_.concurrency > 1 && session_.settings.usesArena)
+    caveats.push_back(fmt::format(
+        "Live bytes hold for any interleaving of the {} runs. Reserved bytes allow each run {} times its size for "
+        "fragmentation, which covers every interleaving tried but is not proved; a session per worker needs no such "
+        "allowance.",
+        options_.concurrency, kInterleavingAllowance));
+  if (options_.ioBinding)
+    caveats.emplace_back("With IOBinding, each run's outputs are taken to be dropped before the next run starts.");
+}
+
+Fit OrtRuntime::fit(const FitQuestion& question) const {
+  const OrtSettings& settings = session_.settings;
+  if (!settings.usesArena) return fitWithoutArena(*this, question);
+  Fit fit = facts_.presizesRegion ? fitInOneRegion(*this, question) : fitInGrowingArena(*this, question);
+  if (!fit.holds && settings.arena.limit < question.capacity)
+    fit.bindingSetting =
+        fmt::format("{}={}", settings.cuda ? "gpu_mem_limit" : "max_mem", formatBytes(settings.arena.limit));
+  return fit;
+}
+
+std::unique_ptr<Process> OrtRuntime::start(const ProcessSetup& setup) const {
+  std::optional<Arena> arena = loadedArena(setup.capacity, setup.variant % weightOrderCount());
+  if (arena && setup.regionBytes > 0 && session_.settings.usesArena && !arena->presize(setup.regionBytes))
+    arena.reset();
+  return startOrtProcess(session_, std::move(arena), /*takesWorkspace=*/setup.variant < weightOrderCount());
+}
+
+std::unique_ptr<Runtime> OrtRuntime::reconfigured(const RuntimeOptions& options) const {
+  return std::make_unique<OrtRuntime>(model_, options);
+}
+
+std::optional<Arena> OrtRuntime::loadedArena(int64_t capacity, size_t weightOrder) const {
+  Arena empty(effectiveArena(session_.settings), capacity);
+  if (orders_.empty()) {
+    // The CPU provider maps or keeps the weights where they are, so they do not count towards the limit.
+    const int64_t bytes = program().weightBytes();
+    return (session_.settings.cuda ? empty.reserve(bytes) : empty.growDirectTo(bytes)) ? std::optional(empty)
+                                                                                       : std::nullopt;
+  }
+  const WeightOrder& order = orders_[weightOrder];
+  if (!order.loaded || order.loaded->heldBytes() > capacity)
+    return loadWeights(program().weights, order.seed, std::move(empty));
+  Arena arena = *order.loaded;
+  arena.setCapacity(capacity);
+  return arena;
+}
+
+/// The driver gives whole pages to each allocation of more than half a page.
+int64_t OrtRuntime::weightPageRounding() const {
+  if (!session_.settings.weightsOutsideArena && session_.settings.arena.strategy == ExtendStrategy::NextPowerOfTwo)
+    return 0;
+  int64_t lost = 0;
+  for (const int64_t bytes : model_->built.program.weights)
+    if (bytes > kDriverPageBytes / 2) lost += roundUp(bytes, kDriverPageBytes) - bytes;
+  return lost;
 }
 
 }  // namespace memplan

@@ -178,18 +178,25 @@ OrtSettings OrtSettings::tuned() const {
 }
 
 OrtSettings parseOrtSettings(const RuntimeOptions& options) {
-  OrtSettings settings{.cuda = options.name != "ort-cpu"};
+  OrtSettings settings{.cuda = !options.runsOnHost()};
   for (const auto& [name, text] : options.settings) findKey(name, settings.cuda).read(settings, {name, text});
+  settings.arena.limit = std::min(settings.arena.limit, options.limitBytes.value_or(kInfinity));
   return options.tuned ? settings.tuned() : settings;
 }
 
-int parseOrtMinorVersion(std::string_view version) {
-  const std::vector<std::string_view> parts = split(version, '.');
-  if (parts.size() >= 2 && parts.size() <= 3 && parts[0] == "1")
-    for (int minor = kOldestOrtMinor; minor <= kNewestOrtMinor; ++minor)
-      if (parts[1] == std::to_string(minor)) return minor;
-  throw BadInput(fmt::format("--runtime-version: {} is not modelled; use 1.{} to 1.{}, or leave it out for the worst",
-                             quote(version), kOldestOrtMinor, kNewestOrtMinor));
+OrtPlace ortPlaceOf(const std::string& key, bool cuda) {
+  if (key.starts_with("session.")) return OrtPlace::SessionConfig;
+  if (key.starts_with("memory.")) return OrtPlace::RunConfig;
+  if (key.starts_with("enable_") || key == "graph_optimization_level") return OrtPlace::SessionOption;
+  return cuda && (key == "arena_extend_strategy" || key == "gpu_mem_limit") ? OrtPlace::Provider : OrtPlace::Arena;
+}
+
+int modelledOrtMinor(const std::optional<RuntimeVersion>& version) {
+  if (!version) return kNewestOrtMinor;
+  if (!version->isInstalled && (version->major != 1 || version->minor < kOldestOrtMinor))
+    throw BadInput(fmt::format("--runtime-version: {} is not modelled; use 1.{} to 1.{}", quote(version->toString()),
+                               kOldestOrtMinor, kNewestOrtMinor));
+  return version->major > 1 ? kNewestOrtMinor : std::clamp(version->minor, kOldestOrtMinor, kNewestOrtMinor);
 }
 
 }  // namespace memplan

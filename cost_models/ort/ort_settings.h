@@ -22,13 +22,22 @@ struct OrtSettings {
   OrtSettings tuned() const;
 };
 
-/// Reads `name`, `settings` and `tuned`. Throws BadInput for an unknown key or value.
+/// Reads `kind`, `settings`, `limitBytes` and `tuned`. Throws BadInput for an unknown key or value.
 OrtSettings parseOrtSettings(const RuntimeOptions& options);
+
+/// Where the runtime's API takes a setting.
+enum class OrtPlace : uint8_t { Provider, SessionOption, SessionConfig, RunConfig, Arena };
+OrtPlace ortPlaceOf(const std::string& key, bool cuda);
 
 constexpr int kOldestOrtMinor = 22;
 constexpr int kNewestOrtMinor = 30;
 
-/// 26 for "1.26" or "1.26.1". Throws BadInput for a version that is not modelled.
-int parseOrtMinorVersion(std::string_view version);
+/// In these, the memory of a pattern's block serves only later blocks.
+constexpr int kFirstLeakingOrtMinor = 23;
+constexpr int kLastLeakingOrtMinor = 28;
+
+/// 26 for 1.26. A version beyond those that are modelled counts as the nearest. Throws BadInput where one that the user
+/// named is older.
+int modelledOrtMinor(const std::optional<RuntimeVersion>& version);
 
 }  // namespace memplan

@@ -6,6 +6,7 @@ namespace memplan {
 namespace {
 
 constexpr size_t kRememberedBlocks = 4096;
+constexpr uint32_t kWorkspaceSlot = 0;
 
 /// Places each tensor in the tightest gap between the live ones, as the runtime's pattern planner does.
 class PatternLayout {
@@ -54,13 +55,20 @@ ReplayScript::Action actionOf(const Event& event, Buffer::Kind kind, bool inPatt
 
 }  // namespace
 
-ReplayScript::ReplayScript(const AllocationProgram& program, const std::vector<BufferId>& alsoInPattern) {
-  const ProgramSizer sizer(program);
+ReplayScript::ReplayScript(const ProgramSizer& sizer, const std::vector<BufferId>& alsoInPattern) {
+  const AllocationProgram& program = sizer.program();
   bufferOfClass_.resize(sizer.distinctSizes().size());
   std::vector<uint32_t> slotOf(program.buffers.size());
   std::vector<uint32_t> idleSlots;
   bool inputsAreCopied = false;
+  uint32_t workspace = 0;
+  const auto addWorkspacesBefore = [&](size_t event) {
+    for (; workspace < program.workspaces.size() && program.workspaces[workspace].beforeEvent <= event; ++workspace)
+      instructions_.push_back({workspace, sizer.workspaceIndex()[workspace], kWorkspaceSlot,
+                               program.workspaces[workspace].step, Action::UseWorkspace});
+  };
   for (const Event& event : program.events) {
+    addWorkspacesBefore(&event - program.events.data());
     const Buffer::Kind kind = program.buffers[event.buffer].kind;
     if (!inputsAreCopied && kind != Buffer::Kind::Input) {
       inputsAreCopied = true;
@@ -82,6 +90,7 @@ ReplayScript::ReplayScript(const AllocationProgram& program, const std::vector<B
                              .step = event.step,
                              .action = actionOf(event, kind, inPattern)});
   }
+  addWorkspacesBefore(program.events.size());
 }
 
 RecordedSizes ReplayScript::record(const std::vector<int64_t>& bufferBytes) const {
@@ -105,7 +114,7 @@ int64_t ReplayScript::layOutPattern(const RecordedSizes& sizes) const {
   for (const Instruction& instruction : instructions_) {
     if (instruction.action == Action::Free) layout.remove(instruction.slot);
     if (instruction.action == Action::AllocateInPattern && sizes[instruction.sizeClass] > 0)
-      layout.place(instruction.slot, sizes[instruction.sizeClass]);
+      layout.place(instruction.slot, Arena::rounded(sizes[instruction.sizeClass]));
   }
   return std::min(layout.highWater(), kInfinity / 2);  // So that it can still be rounded.
 }

@@ -5,6 +5,7 @@
 #include "core/byte_size.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "cost_models/shapes/shape_draws.h"
 
 namespace memplan {
 namespace {
@@ -12,6 +13,15 @@ namespace {
 constexpr int kMostPackedBlocks = 1024;
 /// Public reports put a lazily loaded context with its libraries at 300 to 800 MiB.
 constexpr int64_t kPackedContextBytes = 500 * kMiB;
+
+AllocationProgram timesConcurrency(AllocationProgram program, const RuntimeOptions& options) {
+  if (options.concurrency < 1 || options.concurrency > kMostPackedBlocks) {
+    throw BadInput(
+        fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostPackedBlocks));
+  }
+  for (Buffer& buffer : program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
+  return program;
+}
 
 class PackedProcess final : public Process {
  public:
@@ -38,23 +48,40 @@ class PackedProcess final : public Process {
 }  // namespace
 
 PackedRuntime::PackedRuntime(AllocationProgram program, const RuntimeOptions& options, BlockRules rules)
-    : program_(std::move(program)), lifetimes_(lifetimesOf(program_)), rules_(rules) {
+    : Runtime(options),
+      program_(timesConcurrency(std::move(program), options)),
+      sizer_(program_),
+      lifetimes_(lifetimesOf(program_)),
+      rules_(rules) {
   if (!options.settings.empty()) {
-    throw BadInput(fmt::format("--set: --runtime {} has no settings; leave out {}", options.name,
+    throw BadInput(fmt::format("--set: --runtime {} has no settings; leave out {}", nameOf(options.kind),
                                quote(options.settings.front().first)));
   }
-  if (!options.version.empty())
-    throw BadInput(fmt::format("--runtime-version: --runtime {} has one model for all; leave it out", options.name));
-  if (options.concurrency < 1 || options.concurrency > kMostPackedBlocks) {
+  if (options.version) {
     throw BadInput(
-        fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostPackedBlocks));
+        fmt::format("--runtime-version: --runtime {} has one model for all; leave it out", nameOf(options.kind)));
   }
-  for (Buffer& buffer : program_.buffers) buffer.bytes = buffer.bytes * options.concurrency;
   rules_.alignment *= options.concurrency;
+  facts_.overhead = {.contextBytes = kPackedContextBytes, .processBytes = kPackedContextBytes};
 }
 
-OverheadEstimate PackedRuntime::overhead() const {
-  return {.contextBytes = kPackedContextBytes, .processBytes = kPackedContextBytes};
+Fit PackedRuntime::fit(const FitQuestion& question) const {
+  // Packing one shape takes milliseconds.
+  constexpr size_t kPackedShapes = 24;
+  const size_t count = std::max(kPackedShapes * question.effort, question.ranges.size());
+  std::optional<std::vector<Point>> shapes = listShapes(question.ranges, count);
+  Fit fit{.holds = true, .exhaustive = shapes.has_value()};
+  ShapeDraws draws(question.ranges);
+  for (shapes = shapes.value_or(std::vector<Point>()); !fit.exhaustive && shapes->size() < count;)
+    shapes->push_back(draws.next());
+  for (size_t i = 0; i < shapes->size() && fit.holds; ++i, ++fit.runs) {
+    RunOrder order = replayOrder(*this, {question.capacity}, {(*shapes)[i]});
+    fit.holds = !order.fails();
+    if (fit.holds && order.outcomes.front().peakReservedBytes < fit.reservedBytes) continue;
+    fit.leastCapacity = fit.reservedBytes = order.outcomes.front().peakReservedBytes;
+    fit.order = std::move(order);
+  }
+  return fit;
 }
 
 std::unique_ptr<Process> PackedRuntime::start(const ProcessSetup& setup) const {

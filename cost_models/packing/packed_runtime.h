@@ -17,8 +17,8 @@ class PackedRuntime : public Runtime {
   /// Each concurrent run has a block of its own. Throws BadInput for options that such a runtime does not have.
   PackedRuntime(AllocationProgram program, const RuntimeOptions& options, BlockRules rules);
 
-  const AllocationProgram& program() const override { return program_; }
-  OverheadEstimate overhead() const override;
+  const ProgramSizer& sizer() const override { return sizer_; }
+  Fit fit(const FitQuestion& question) const override;
   std::unique_ptr<Process> start(const ProcessSetup& setup) const override;
 
   /// Everything but the weights.
@@ -26,6 +26,7 @@ class PackedRuntime : public Runtime {
 
  private:
   AllocationProgram program_;
+  ProgramSizer sizer_;
   std::vector<PackItem> lifetimes_;
   BlockRules rules_;
 };

@@ -15,6 +15,16 @@ constexpr int64_t kTacticPercent = 15;
 /// The configs that memplan writes limit the builder's workspace to this and what the budget has to spare.
 constexpr int64_t kTacticScratchBytes = 256 * kMiB;
 
+/// Less for a program whose buffers are all small at every shape.
+int64_t tacticScratchBytes(const AllocationProgram& program) {
+  // Unfolding the input of a 7 x 7 convolution takes 49 times its size.
+  constexpr int64_t kTimesLargest = 49;
+  int64_t largest = 0;
+  for (const int64_t bytes : program.weights) largest = std::max(largest, bytes);
+  for (const Buffer& buffer : program.buffers) largest = std::max(largest, buffer.bytes.bounds().hi);
+  return std::clamp(saturatingMul(largest, kTimesLargest), 32 * kMiB, kTacticScratchBytes);
+}
+
 AllocationProgram engineProgram(Graph graph) {
   fuseEngineLayers(graph);
   const AllocationProgram layers = scheduleInOrder(graph, engineStorage(graph));
@@ -35,25 +45,17 @@ AllocationProgram engineProgram(Graph graph) {
 class TensorRtRuntime final : public PackedRuntime {
  public:
   TensorRtRuntime(const Graph& graph, const RuntimeOptions& options)
-      : PackedRuntime(engineProgram(graph), options, {.alignment = kEngineAlignment, .extraPercent = kTacticPercent}),
-        scratchBytes_(options.concurrency * workspaceAllowance(program(), kTacticScratchBytes)) {}
-
-  std::string description() const override { return "TensorRT (an estimate)"; }
-  bool isEstimate() const override { return true; }
-  OverheadEstimate overhead() const override {
-    OverheadEstimate estimate = PackedRuntime::overhead();
-    estimate.workspaceBytes = scratchBytes_;
-    return estimate;
-  }
-  std::vector<std::string> caveats() const override {
-    return {
+      : PackedRuntime(engineProgram(graph), options, {.alignment = kEngineAlignment, .extraPercent = kTacticPercent}) {
+    facts_.name = "TensorRT";
+    facts_.description = "TensorRT (an estimate)";
+    facts_.isEstimate = true;
+    facts_.overhead.workspaceBytes = options.concurrency * tacticScratchBytes(PackedRuntime::sizer().program());
+    facts_.sharedArenaFactor = 1;
+    facts_.caveats = {
         "TensorRT picks its fusions, layouts and tactics on the GPU that builds the engine, so these figures are "
         "estimates; compare them with the engine's getDeviceMemorySizeV2().",
         "Building the engine needs more memory than running it."};
   }
-
- private:
-  int64_t scratchBytes_;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "cost_models/torch/job.h"
 #include "cost_models/torch/run_builder.h"
+#include "job/torch_job.h"
 
 namespace memplan {
 
@@ -32,7 +32,7 @@ class TorchModule {
   virtual std::vector<Output> forward() = 0;
   virtual void backward(OnGradient onGradient) = 0;
 
-  /// See Runtime::margin.
+  /// See RuntimeFacts::margin.
   virtual double margin() const = 0;
   virtual std::vector<std::string> caveats() const = 0;
 };
@@ -42,9 +42,18 @@ std::unique_ptr<TorchModule> moduleOfExport(const Graph& graph, const TorchJob& 
 /// From a trace of the Python package: what it did. In traced_module.cpp.
 std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder);
 bool isTrace(const Graph& graph);
-/// The flags under which the module was traced once more, such as "--checkpointing".
-std::vector<std::string> tracedChanges(const Graph& graph);
-constexpr std::string_view kFreezeFlag = "--freeze ";
+/// What a further trace of the module was made under, beyond the job of the first. One field is set.
+struct TracedChange {
+  bool autocast = false;
+  bool doublesAsFloats = false;
+  bool fusedAttention = false;
+  bool checkpoints = false;
+  bool sparseEmbeddings = false;
+  std::string frozen;
+
+  bool operator==(const TracedChange&) const = default;
+};
+std::vector<TracedChange> tracedChanges(const Graph& graph);
 
 /// Whether a glob matches the name, or its end after a dot.
 bool matchesAnyGlob(const std::vector<std::string>& globs, const std::string& name);

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
-#include "core/text.h"
-#include "cost_models/torch/allocator/caching_allocator.h"
+#include "cost_models/shapes/shape_draws.h"
+#include "cost_models/torch/cache_walk.h"
+#include "cost_models/torch/job_changes.h"
 #include "cost_models/torch/module.h"
 
 namespace memplan {
@@ -13,156 +14,127 @@ namespace {
 // Public reports put a PyTorch process with lazily loaded kernels at 300 to 400 MB, and NCCL's buffers beside that.
 constexpr int64_t kTorchContextBytes = 500 * kMiB;
 constexpr int64_t kNcclBytes = 500 * kMiB;
-constexpr int64_t kTorchWorkspaceBytes = 512 * kMiB;
 
+/// All that the allocator's settings leave unchanged.
 struct LoadedJob {
-  TorchJob job;
-  TorchProgram built;
-  bool isTraced = false;
+  LoadedJob(const Graph& graph, const RuntimeOptions& options, int capability)
+      : isTraced(isTrace(graph)), built(build(graph, options, capability)), sizer(built.program) {}
+
+  TorchProgram build(const Graph& graph, const RuntimeOptions& options, int /*capability*/) {
+    RunBuilder builder;
+    {
+      const auto module = (isTraced ? moduleOfTrace : moduleOfExport)(graph, options.torch, builder);
+      writeIteration(*module, options.torch, builder);
+      margin = module->margin();
+      caveats = module->caveats();
+    }
+    return std::move(builder).finish();
+  }
+
+  bool isTraced;
   double margin = 0;
   std::vector<std::string> caveats;
-  int64_t workspaceBytes = 0;
+  TorchProgram built;
+  ProgramSizer sizer;
 };
 
-class TorchProcess final : public Process {
- public:
-  TorchProcess(const LoadedJob& loaded, CachingAllocator allocator)
-      : loaded_(loaded), allocator_(std::move(allocator)), blocks_(loaded.built.program.buffers.size()) {
-    for (const int64_t bytes : loaded.built.program.weights)
-      isLoaded_ = isLoaded_ && (bytes == 0 || allocator_.allocate(bytes) != CachingAllocator::kNoBlock);
-  }
-
-  RunOutcome run(const SizedRun& run) override {
-    RunOutcome outcome{.oom = !isLoaded_};
-    allocator_.resetPeaks();
-    // The first step of a training job has no optimizer state yet, so the second is the one that counts.
-    if (!outcome.oom && loaded_.job.train && madeLasting_ == 0) iterate(run, outcome);
-    if (!outcome.oom) iterate(run, outcome);
-    outcome.reservedBytes = allocator_.reservedBytes();
-    outcome.peakReservedBytes = allocator_.peakReservedBytes();
-    return outcome;
-  }
-
-  std::unique_ptr<Process> clone() const override { return std::make_unique<TorchProcess>(*this); }
-  std::vector<int64_t> driverBlocks() const override { return allocator_.segmentSizes(); }
-
- private:
-  void iterate(const SizedRun& run, RunOutcome& outcome) {
-    const std::vector<TorchProgram::Lasting>& lasting = loaded_.built.lasting;
-    const std::vector<Event>& events = loaded_.built.program.events;
-    for (size_t e = lasting.size(); e < events.size(); ++e) {
-      const Event& event = events[e];
-      while (madeLasting_ < lasting.size() && lasting[madeLasting_].firstUse <= e && !outcome.oom) {
-        request(run.bufferBytes[lasting[madeLasting_].buffer], event.step, outcome);
-        madeLasting_ += outcome.oom ? 0 : 1;
-      }
-      if (!event.allocates) {
-        allocator_.free(std::exchange(blocks_[event.buffer], CachingAllocator::kNoBlock));
-      } else if (!outcome.oom && run.bufferBytes[event.buffer] > 0) {
-        blocks_[event.buffer] = request(run.bufferBytes[event.buffer], event.step, outcome);
-      }
-    }
-  }
-
-  CachingAllocator::BlockId request(int64_t bytes, uint32_t step, RunOutcome& outcome) {
-    const int64_t taken = allocator_.takenBytes();
-    const CachingAllocator::BlockId block = allocator_.allocate(bytes);
-    outcome.oom = block == CachingAllocator::kNoBlock;
-    if (outcome.oom || (allocator_.takenBytes() > taken && bytes > outcome.requestBytes)) {
-      outcome.step = step;
-      outcome.requestBytes = bytes;
-    }
-    return block;
-  }
-
-  const LoadedJob& loaded_;
-  CachingAllocator allocator_;
-  std::vector<CachingAllocator::BlockId> blocks_;
-  size_t madeLasting_ = 0;
-  bool isLoaded_ = true;
-};
+AllocatorSettings allocatorSettingsOf(const RuntimeOptions& options) {
+  AllocatorSettings settings = AllocatorSettings().with(options.settings);
+  settings.expandableSegments = settings.expandableSegments || options.tuned;
+  return settings;
+}
 
 class TorchRuntime final : public Runtime {
  public:
-  TorchRuntime(std::shared_ptr<const LoadedJob> loaded, const AllocatorSettings& settings)
-      : loaded_(std::move(loaded)), settings_(settings) {}
+  TorchRuntime(std::shared_ptr<const LoadedJob> loaded, const RuntimeOptions& options)
+      : Runtime(options), loaded_(std::move(loaded)), settings_(allocatorSettingsOf(options)) {
+    constexpr std::string_view kPhases[] = {"forward pass", "backward pass", "optimizer step", "gathering of outputs"};
+    const TorchProgram& built = loaded_->built;
+    const int64_t context = kTorchContextBytes + (options.torch.sharding != TorchJob::Sharding::None ? kNcclBytes : 0);
+    facts_ = {.name = "PyTorch",
+              .description = description(),
+              .caveats = loaded_->caveats,
+              .settings = settings_.changed(),
+              .isEstimate = true,
+              .overhead = {.contextBytes = context, .processBytes = context},
+              .margin = loaded_->margin,
+              .certainBytes = built.program.weightBytes(),
+              .variants = {"falling addresses", "rising addresses"},
+              .hasTunedSettings = options.tuned || !settings_.expandableSegments,
+              .canLimit = true,
+              .limitBytes = options.limitBytes.value_or(0)};
+    for (const TorchProgram::Lasting& lasting : built.lasting)
+      facts_.certainBytes += built.program.buffers[lasting.buffer].bytes.value();
+    for (const TorchPhase phase : built.phases) facts_.phases.push_back(kPhases[static_cast<size_t>(phase)]);
+    if (!built.program.workspaces.empty()) facts_.variants.emplace_back("no workspace");
+  }
 
-  std::string description() const override {
-    const TorchJob& job = loaded_->job;
+  const ProgramSizer& sizer() const override { return loaded_->sizer; }
+
+  Fit fit(const FitQuestion& asked) const override {
+    FitQuestion question = asked;
+    const bool hasFraction = settings_.memoryFraction < 1 && asked.capacity != kInfinity;
+    if (hasFraction)
+      question.capacity = static_cast<int64_t>(settings_.memoryFraction * static_cast<double>(asked.capacity));
+    question.capacity = std::min(question.capacity, options_.limitBytes.value_or(kInfinity));
+    const TorchProcess unbounded(loaded_->built, options_.torch.train, CachingAllocator(settings_));
+    const CacheWalk walk = walkCache(unbounded, settings_, sizer(), question);
+    Fit fit{.holds = walk.neededBytes <= question.capacity,
+            .method = Fit::Method::States,
+            .states = walk.states,
+            .runs = walk.runs,
+            .reservedBytes = walk.neededBytes,
+            .fillsAnyRoom = !listShapes(question.ranges, 1)};
+    if (settings_.memoryFraction == 1) fit.leastCapacity = walk.neededBytes;
+    if (question.isGlance()) return fit;
+    RunOrder order = replayOrder(*this, {asked.capacity}, walk.shapes);
+    fit.holds = fit.holds && !order.fails();
+    for (const RunOutcome& outcome : order.outcomes)
+      fit.reservedBytes = std::max(fit.reservedBytes, outcome.peakReservedBytes);
+    if (fit.holds || order.fails()) fit.order = std::move(order);
+    if (!fit.holds && hasFraction && walk.neededBytes <= asked.capacity)
+      fit.bindingSetting = fmt::format("per_process_memory_fraction={}", settings_.memoryFraction);
+    return fit;
+  }
+
+  std::unique_ptr<Process> start(const ProcessSetup& setup) const override {
+    const AllocatorDevice device{.capacity = std::min(setup.capacity, options_.limitBytes.value_or(kInfinity)),
+                                 .totalBytes = setup.capacity,
+                                 .addresses = setup.variant == 1 ? AddressOrder::Rising : AddressOrder::Falling};
+    return std::make_unique<TorchProcess>(loaded_->built, options_.torch.train, CachingAllocator(settings_, device),
+                                          /*takesWorkspace=*/setup.variant < 2);
+  }
+
+  std::unique_ptr<Runtime> reconfigured(const RuntimeOptions& options) const override {
+    return std::make_unique<TorchRuntime>(loaded_, options);
+  }
+
+  std::vector<Alternative> alternatives(const Graph& graph, const Point& heaviest) const override {
+    return changesToTorchJob(graph, options_, heaviest);
+  }
+
+ private:
+  std::string description() const {
+    const TorchJob& job = options_.torch;
     std::string text = job.train ? "PyTorch, training with " + job.optimizer : "PyTorch, inference";
     if (job.autocast) text += " under autocast";
     if (job.sharding != TorchJob::Sharding::None)
       text += fmt::format(", one of {} {} ranks", job.ranks, job.sharding == TorchJob::Sharding::Ddp ? "DDP" : "FSDP");
     return text + (loaded_->isTraced ? " (traced)" : " (from the export)");
   }
-  std::vector<std::string> caveats() const override { return loaded_->caveats; }
-  bool isEstimate() const override { return true; }
-  double margin() const override { return loaded_->margin; }
-  int64_t certainBytes() const override {
-    int64_t bytes = program().weightBytes();
-    for (const TorchProgram::Lasting& lasting : loaded_->built.lasting)
-      bytes += program().buffers[lasting.buffer].bytes.value();
-    return bytes;
-  }
-  Settings settings() const override { return settings_.changed(); }
 
-  OverheadEstimate overhead() const override {
-    const int64_t context = kTorchContextBytes + (loaded_->job.sharding != TorchJob::Sharding::None ? kNcclBytes : 0);
-    return {context, loaded_->workspaceBytes, context};
-  }
-
-  const AllocationProgram& program() const override { return loaded_->built.program; }
-  std::string_view phaseOf(uint32_t step) const override {
-    constexpr std::string_view kNames[] = {"forward pass", "backward pass", "optimizer step", "gathering of outputs"};
-    return kNames[static_cast<size_t>(loaded_->built.phases[step])];
-  }
-
-  size_t variantCount() const override { return settings_.expandableSegments ? 1 : 2; }
-  std::string describeVariant(size_t variant) const override {
-    return variantCount() == 1 ? "" : variant == 0 ? "falling addresses" : "rising addresses";
-  }
-  std::unique_ptr<Process> start(const ProcessSetup& setup) const override {
-    const AllocatorDevice device{.capacity = setup.capacity,
-                                 .addresses = setup.variant == 0 ? AddressOrder::Falling : AddressOrder::Rising};
-    return std::make_unique<TorchProcess>(*loaded_, CachingAllocator(settings_, device));
-  }
-
-  bool hasHistory() const override { return true; }
-  bool releasesCache() const override { return true; }
-  std::unique_ptr<Runtime> tuned() const override {
-    AllocatorSettings settings = settings_;
-    settings.expandableSegments = true;
-    return settings_.expandableSegments ? nullptr : std::make_unique<TorchRuntime>(loaded_, settings);
-  }
-
- private:
   std::shared_ptr<const LoadedJob> loaded_;
   AllocatorSettings settings_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options) {
-  if (options.ioBinding || options.concurrency > 1 || !options.version.empty())
+std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options, int capability) {
+  if (options.ioBinding || options.concurrency > 1 || options.version)
     throw BadInput("--io-binding, --concurrency and --runtime-version do not apply to --runtime torch; drop them");
-  AllocatorSettings settings = AllocatorSettings().with(options.settings);
-  settings.expandableSegments = settings.expandableSegments || options.tuned;
-  auto loaded = std::make_shared<LoadedJob>();
-  if (options.torch) loaded->job = *options.torch;
-  loaded->isTraced = isTrace(graph);
-  if (loaded->isTraced && options.precision)
+  if (isTrace(graph) && options.precision)
     throw BadInput("--precision: a trace has the types that it was made with; convert the module, and trace it again");
-  RunBuilder builder;
-  {
-    const auto module = (loaded->isTraced ? moduleOfTrace : moduleOfExport)(graph, loaded->job, builder);
-    writeIteration(*module, loaded->job, builder);
-    loaded->margin = module->margin();
-    loaded->caveats = module->caveats();
-  }
-  loaded->built = std::move(builder).finish();
-  if (loaded->built.hasConvolution)
-    loaded->workspaceBytes = workspaceAllowance(loaded->built.program, kTorchWorkspaceBytes);
-  return std::make_unique<TorchRuntime>(std::move(loaded), settings);
+  return std::make_unique<TorchRuntime>(std::make_shared<LoadedJob>(graph, options, capability), options);
 }
 
 }  // namespace memplan

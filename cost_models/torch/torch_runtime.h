@@ -5,6 +5,6 @@
 namespace memplan {
 
 /// Eager PyTorch under its caching allocator. Throws BadInput or Undecided.
-std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options);
+std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options, int capability);
 
 }  // namespace memplan

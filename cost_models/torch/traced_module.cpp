@@ -19,28 +19,26 @@ std::string traceText(const Node& node, std::string_view name) {
 
 bool isChange(const Node& node) { return isTraceNode(node) && node.op == "Change"; }
 
-/// The flags of the job that a trace cannot follow by itself.
-std::vector<std::string> changesOf(const TorchJob& job) {
-  std::vector<std::string> flags;
-  if (job.autocast) flags.emplace_back("--precision amp");
-  if (job.doublesAsFloats) flags.emplace_back("--precision fp32");
-  if (job.fusedAttention) flags.emplace_back("--attention fused");
-  if (job.checkpoints) flags.emplace_back("--checkpointing");
-  for (const std::string& glob : job.frozen) flags.push_back(std::string(kFreezeFlag) + glob);
-  return flags;
+TracedChange changeOf(const Node& node) {
+  const auto isSet = [&](std::string_view name) { return node.integerAttribute(name, 0) != 0; };
+  return {isSet("autocast"),    isSet("doubles_as_floats"), isSet("fused_attention"),
+          isSet("checkpoints"), isSet("sparse_embeddings"), traceText(node, "frozen")};
 }
 
 /// The first trace in the file is of the job as it is, and each further one follows a Change node.
 llvm::ArrayRef<Node> traceOf(const Graph& graph, const TorchJob& job) {
-  std::vector<std::string> flags = changesOf(job);
-  // SparseAdam implies this flag, so the first trace may have it already.
-  if (job.sparseEmbeddings && llvm::is_contained(tracedChanges(graph), "--sparse-embeddings"))
-    flags.emplace_back("--sparse-embeddings");
+  // SparseAdam implies sparse embeddings, so the first trace may have them already.
+  const bool lacksSparse = llvm::is_contained(tracedChanges(graph), TracedChange{.sparseEmbeddings = true});
+  const TracedChange wanted{job.autocast,
+                            job.doublesAsFloats,
+                            job.fusedAttention,
+                            job.checkpoints,
+                            job.sparseEmbeddings && lacksSparse,
+                            job.frozen.empty() ? "" : job.frozen.front()};
   const llvm::ArrayRef<Node> nodes = graph.main.nodes;
-  if (flags.empty()) return nodes.take_until(isChange);
-  const auto rest =
-      nodes.drop_until([&](const Node& node) { return isChange(node) && traceText(node, "flags") == flags.front(); });
-  if (rest.empty() || flags.size() > 1)
+  if (wanted == TracedChange()) return nodes.take_until(isChange);
+  const auto rest = nodes.drop_until([&](const Node& node) { return isChange(node) && changeOf(node) == wanted; });
+  if (rest.empty() || job.frozen.size() > 1)
     throw BadInput(
         "a trace has the precision, attention, checkpoints and gradients that it was made with; trace the module "
         "again");
@@ -125,11 +123,11 @@ class TracedModule final : public TorchModule {
 
 bool isTrace(const Graph& graph) { return llvm::any_of(graph.main.nodes, isTraceNode); }
 
-std::vector<std::string> tracedChanges(const Graph& graph) {
-  std::vector<std::string> flags;
+std::vector<TracedChange> tracedChanges(const Graph& graph) {
+  std::vector<TracedChange> changes;
   for (const Node& node : graph.main.nodes)
-    if (isChange(node)) flags.push_back(traceText(node, "flags"));
-  return flags;
+    if (isChange(node)) changes.push_back(changeOf(node));
+  return changes;
 }
 
 std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder) {

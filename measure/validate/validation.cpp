@@ -10,7 +10,7 @@ namespace memplan {
 namespace {
 
 std::vector<SizedRun> sizedRunsOf(const Runtime& runtime, const RunSequence& sequence) {
-  const ProgramSizer sizer(runtime.program());
+  const ProgramSizer& sizer = runtime.sizer();
   std::vector<SizedRun> runs;
   runs.reserve(sequence.points.size());
   for (const Point& point : sequence.points) runs.push_back(sizer.at(point));
@@ -22,7 +22,7 @@ size_t predictRuns(std::vector<CheckedRun>& checked, const std::vector<SizedRun>
                    ProcessSetup setup) {
   checked.assign(runs.size(), {.predictedLowBytes = kInfinity});
   std::pair<int64_t, size_t> worst;
-  for (setup.variant = 0; setup.variant < runtime.variantCount(); ++setup.variant) {
+  for (setup.variant = 0; setup.variant < runtime.facts().variants.size(); ++setup.variant) {
     const std::unique_ptr<Process> process = runtime.start(setup);
     for (size_t i = 0; i < runs.size(); ++i) {
       const RunOutcome outcome = process->run(runs[i]);
@@ -69,9 +69,11 @@ OrtTrialSetup ortTrialOf(const Graph& graph, const Runtime& runtime, const Valid
 class Validator {
  public:
   Validator(const Graph& graph, const Runtime& planned, const ValidationRequest& request, const Machine& machine)
-      : graph_(graph), runtime_(&planned), request_(request), machine_(machine) {
+      : graph_(graph), runtime_(planned), request_(request), machine_(machine) {
     if (request.replay) return;
-    predictForInstalledVersion();
+    if (planned.facts().version->minor != machine.ortMinorVersion)
+      note("The plan is for version {}, but the runs were made with {}.", planned.facts().version->toString(),
+           machine.ortVersion);
     const std::vector<std::string> absent = absentWeightFiles(request.modelPath, request.externalFiles);
     if (!absent.empty())
       note("Zeros stand in for the weights of {}{}, which {} absent.", quote(absent.front()),
@@ -83,7 +85,7 @@ class Validator {
     for (const RunSequence& sequence : request_.sequences) {
       const auto onRunStart = [&](size_t run) { request_.onRunStart(sequence, run); };
       const Trial trial = request_.replay ? replay(sequence, onRunStart) : runOnOrt(sequence, onRunStart);
-      result_.runs.push_back(checkTrial(trial, sequence, *runtime_, request_));
+      result_.runs.push_back(checkTrial(trial, sequence, runtime_, request_));
     }
     return std::move(result_);
   }
@@ -94,26 +96,9 @@ class Validator {
     result_.notes.push_back(fmt::format(format, std::forward<Arguments>(arguments)...));
   }
 
-  /// The plan may be for the worst of all versions, but one version makes the runs.
-  void predictForInstalledVersion() {
-    const int minor = std::min(machine_.ortMinorVersion, kNewestOrtMinor);
-    if (minor != machine_.ortMinorVersion)
-      note("ONNX Runtime {} is newer than those modelled; the predictions are for 1.{}.", machine_.ortVersion, minor);
-    if (!request_.options.version.empty()) {
-      if (parseOrtMinorVersion(request_.options.version) == minor) return;
-      note("The plan is for version {}, but the runs were made with {}.", request_.options.version,
-           machine_.ortVersion);
-      return;
-    }
-    RuntimeOptions options = request_.options;
-    options.version = fmt::format("1.{}", minor);
-    installed_ = loadRuntime(graph_, options);
-    runtime_ = installed_.get();
-  }
-
   Trial runOnOrt(const RunSequence& sequence, const OnRunStart& onRunStart) {
     const auto attempt = [&](Filler filler) {
-      return runOrtTrial(ortTrialOf(graph_, *runtime_, request_, machine_, sequence, filler), onRunStart);
+      return runOrtTrial(ortTrialOf(graph_, runtime_, request_, machine_, sequence, filler), onRunStart);
     };
     const auto endsInError = [](const Trial& trial) { return trial.readings.back().result == Reading::Result::Error; };
     Trial trial = attempt(filler_);
@@ -126,17 +111,16 @@ class Validator {
   }
 
   Trial replay(const RunSequence& sequence, const OnRunStart& onRunStart) const {
-    const std::vector<SizedRun> runs = sizedRunsOf(*runtime_, sequence);
+    const std::vector<SizedRun> runs = sizedRunsOf(runtime_, sequence);
     ProcessSetup setup{.capacity = lessBytes(request_.budget, request_.overheadBytes),
                        .regionBytes = sequence.regionBytes};
     std::vector<CheckedRun> unused;
-    setup.variant = predictRuns(unused, runs, *runtime_, setup);
-    return runReplayTrial(*runtime_->start(setup), runs, request_.budget, onRunStart);
+    setup.variant = predictRuns(unused, runs, runtime_, setup);
+    return runReplayTrial(*runtime_.start(setup), runs, request_.budget, onRunStart);
   }
 
   const Graph& graph_;
-  const Runtime* runtime_;
-  std::unique_ptr<Runtime> installed_;
+  const Runtime& runtime_;
   const ValidationRequest& request_;
   const Machine& machine_;
   Filler filler_ = Filler::Zeros;
@@ -146,14 +130,14 @@ class Validator {
 }  // namespace
 
 MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::string& ortLibrary) {
-  const bool isCpu = options.name == "ort-cpu";
+  const bool isCpu = options.runsOnHost();
   if (replay && isCpu) throw BadInput("--replay allocates on a GPU; leave it out to validate --runtime ort-cpu");
   if (replay) return {.ort = false};
-  if (!isCpu && options.name != "ort-cuda")
+  if (!options.isOrt())
     throw BadInput(
         fmt::format("validate runs only ort-cuda and ort-cpu; for --runtime {}, --replay makes the plan's "
                     "allocations on the GPU",
-                    printable(options.name)));
+                    nameOf(options.kind)));
   if (options.precision)
     throw BadInput("--precision plans a model that does not exist yet; convert it and validate that, or use --replay");
   if (!parseOrtSettings(options).memoryReuse)
@@ -209,10 +193,10 @@ DeviceProfile measureProfile(const Graph& graph, const Runtime& planned, const V
         profile.contextBytes = std::max(profile.contextBytes.value_or(0), run.deviceBytes - run.measuredBytes);
     }
   }
-  if (planned.overhead().workspaceBytes > 0 && request.options.concurrency == 1) {
+  if (!planned.program().workspaces.empty() && request.options.concurrency == 1) {
     const RunSequence& first = request.sequences.front();
     profile.workspaceBytes = measureWorkspace(ortTrialOf(graph, planned, request, machine, first, Filler::Zeros),
-                                              ProgramSizer(planned.program()).at(first.points.front()));
+                                              planned.sizer().at(first.points.front()));
   }
   return profile;
 }

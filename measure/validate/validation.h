@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cost_models/devices/profile.h"
+#include "job/profile.h"
 #include "measure/validate/machine.h"
 #include "measure/validate/trial.h"
 

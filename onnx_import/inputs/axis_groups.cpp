@@ -8,20 +8,12 @@
 #include "core/error.h"
 #include "core/limits.h"
 #include "core/text.h"
-#include "onnx_import/inputs/flag_syntax.h"
 
 namespace memplan {
 namespace {
 
 /// How a flag addresses an axis. The more exact way wins, and any range wins over a shape to evaluate.
 enum class Address : uint8_t { None, PointByRole, PointByName, PointByPlace, Role, Name, Place };
-
-struct AxisSize {
-  IntSet values;
-  std::string formula;
-
-  bool operator==(const AxisSize&) const = default;
-};
 
 struct InputAxis {
   AxisGroup::Place place;
@@ -33,12 +25,6 @@ struct InputAxis {
 
   bool isNamed() const { return !declared.size && !isPlaceholderName(declared.name); }
 };
-
-AxisSize parseAxisSize(const std::string& text, std::string_view flag) {
-  const bool isRange = text.find("..") != std::string::npos ||
-                       llvm::none_of(text, [](unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; });
-  return isRange ? AxisSize{.values = IntSet::parse(text, flag)} : AxisSize{.formula = text};
-}
 
 class AxisTable {
  public:
@@ -113,24 +99,21 @@ std::map<size_t, std::vector<IntSet>> applyShapes(const SourceGraph& graph, cons
     layout.inputs.push_back({input.name, input.shape.value_or(DeclaredShape())});
   }
   std::map<size_t, std::vector<IntSet>> given;
-  for (const std::string& text : request.shapes) {
-    const auto [name, value] = parseAssignment(text, "--shape", "images=1x3x450..1000x640");
+  for (const auto& [name, sizes] : request.shapes) {
     const size_t index = llvm::find(names, name) - names.begin();
     if (index == names.size()) {
       throw BadInput(fmt::format("--shape: unknown input {}; the model has {}{}", quote(name),
                                  printable(join(names, ", ")), suggestion(name, names)));
     }
     if (given.contains(index)) throw BadInput(fmt::format("--shape: {} is given twice; give it once", quote(name)));
-    std::vector<IntSet>& sizes = given[index];
-    for (const std::string& part : splitAxes(value)) sizes.push_back(IntSet::parse(part, "--shape"));
+    given[index] = sizes;
     if (sizes.size() == layout.inputs[index].declared.size()) continue;
     if (sizes.size() > limits::kRank) throw BadInput(fmt::format("--shape: the rank limit is {}", limits::kRank));
     layout.resized |= graph.inputs[index].shape.has_value();
     layout.inputs[index].declared.assign(sizes.size(), {});
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    const bool hasValue =
-        llvm::any_of(request.values, [&](const auto& text) { return text.starts_with(names[i] + "="); });
+    const bool hasValue = request.hasValue(names[i]);
     if (graph.inputs[i].shape || given.contains(i) || hasValue || graph.inputs[i].form != Value::Form::Tensor) continue;
     throw BadInput(fmt::format("input {} has no declared shape; add one such as --shape {}", quote(names[i]),
                                shellWord(names[i] + "=1x3x224..640x224..640")));
@@ -139,8 +122,8 @@ std::map<size_t, std::vector<IntSet>> applyShapes(const SourceGraph& graph, cons
 }
 
 void applyRanges(const InputRequest& request, AxisTable& table) {
-  if (!request.res.empty()) {
-    const Resolutions::Sides sides = Resolutions::parse(request.res).hull();
+  if (!request.res.boxes.empty()) {
+    const Resolutions::Sides sides = request.res.hull();
     const auto heights = table.withRole(AxisRole::Height);
     const auto widths = table.withRole(AxisRole::Width);
     if (heights.empty() || widths.empty()) {
@@ -149,11 +132,9 @@ void applyRanges(const InputRequest& request, AxisTable& table) {
     for (InputAxis* axis : heights) setAxisSize(*axis, {sides.heights}, Address::Role);
     for (InputAxis* axis : widths) setAxisSize(*axis, {sides.widths}, Address::Role);
   }
-  for (const std::string& text : request.dims) {
-    const auto [name, value] = parseAssignment(text, "--dim", "seq=1..512");
+  for (const auto& [name, size] : request.dims) {
     const auto addressed = table.addressedBy(name);
     if (addressed.empty()) table.refuseName(name, "--dim");
-    const AxisSize size = parseAxisSize(value, "--dim");
     for (const auto& [axis, address] : addressed) setAxisSize(*axis, size, address);
   }
 }
@@ -162,8 +143,8 @@ void applyRanges(const InputRequest& request, AxisTable& table) {
 void applyPoints(const InputRequest& request, AxisTable& table) {
   std::map<std::string, Interval> spans;
   size_t withBatch = 0;
-  for (const std::string& text : request.points) {
-    for (const auto& [name, value] : parseCoordinates(text, request.pointFlag)) {
+  for (const Named<int64_t>& point : request.points) {
+    for (const auto& [name, value] : point) {
       if (value > limits::kDimension) throw Overflow();
       Interval& span = spans.try_emplace(name, Interval::of(value)).first->second;
       span = hull(span, Interval::of(value));
@@ -175,9 +156,7 @@ void applyPoints(const InputRequest& request, AxisTable& table) {
   }
   for (const auto& [name, span] : spans) {
     const auto addressed = table.addressedBy(name);
-    const bool isValue =
-        llvm::any_of(request.values, [&, &key = name](const auto& v) { return v.starts_with(key + "="); });
-    if (addressed.empty() && !isValue) table.refuseName(name, request.pointFlag);
+    if (addressed.empty() && !request.hasValue(name)) table.refuseName(name, request.pointFlag);
     for (const auto& [axis, address] : addressed) {
       constexpr int kBelowRanges = static_cast<int>(Address::Role) - static_cast<int>(Address::PointByRole);
       const auto weaker = static_cast<Address>(static_cast<int>(address) - kBelowRanges);

@@ -8,7 +8,6 @@
 #include "core/error.h"
 #include "core/expr_printer.h"
 #include "core/text.h"
-#include "onnx_import/inputs/flag_syntax.h"
 #include "onnx_import/rules/scalar_math.h"
 #include "onnx_import/value_tracking.h"
 
@@ -54,65 +53,43 @@ void setElements(Value& input, const std::string& name, const Dims& given, bool 
 void bindValues(const SourceGraph& graph, const InputRequest& request, Model& model, Binding& binding) {
   std::vector<std::string> names;
   for (const SourceValueInfo& input : graph.inputs) names.push_back(input.name);
-  for (const std::string& text : request.values) {
-    const auto [name, value] = parseAssignment(text, "--value", "sr=16000");
+  for (const auto& [name, value] : request.values) {
     const size_t index = llvm::find(names, name) - names.begin();
     if (index == names.size()) {
       throw BadInput(fmt::format("--value: unknown input {}; the model has {}{}", quote(name),
                                  printable(join(names, ", ")), suggestion(name, names)));
     }
     Value& input = binding.inputs[index];
-    if (value.find("..") != std::string::npos) {
-      addDimension({.name = name, .aliases = {name}, .values = IntSet::parse(value, "--value")}, model,
-                   binding.assumptions.names);
-    }
+    if (!value.range.empty())
+      addDimension({.name = name, .aliases = {name}, .values = value.range}, model, binding.assumptions.names);
     Dims given;
-    for (const std::string_view part :
-         value.find("..") != std::string::npos ? std::vector<std::string_view>{name} : split(value, ',')) {
+    for (const Formula& part : value.range.empty() ? value.elements : std::vector{name}) {
       given.push_back(parseElement(part, input.type, binding.assumptions.names));
     }
     setElements(input, name, given, graph.inputs[index].shape || !input.shape.empty());
   }
 }
 
-/// "float32[batch,4]", "[batch,4]" or "int64[]".
-Value parseAssumed(const std::string& text, const NamedExprs& names) {
-  const size_t open = text.find('[');
-  const auto type = open == 0 ? DataType::Undefined : dataTypeFromName(trim(text.substr(0, open)));
-  if (open == std::string::npos || !text.ends_with(']') || !type) {
-    throw BadInput(fmt::format("--assume: {} is no type and shape; write it as float32[batch,4]", quote(text)));
-  }
-  Value value{.type = *type};
-  int depth = 0;
-  for (size_t start = open + 1, at = start; at < text.size() && text.size() > open + 2; ++at) {
-    depth += (text[at] == '(' || text[at] == '[' ? 1 : 0) - (text[at] == ')' || text[at] == ']' ? 1 : 0);
-    if ((text[at] != ',' || depth > 0) && at + 1 < text.size()) continue;
-    value.shape.push_back(maximum(parseSize(text.substr(start, at - start), names, "--assume"), 0));
-    start = at + 1;
-  }
-  return value;
-}
-
 void bindAssumptions(const InputRequest& request, Assumptions& assumptions) {
   assumptions.trustDeclared = request.trustDeclared;
-  for (const std::string& text : request.bounds) {
-    const auto [name, value] = parseAssignment(text, "--bound", "frames=2000");
+  for (const auto& [name, value] : request.bounds) {
     const Expr bound = parseSize(value, assumptions.names, "--bound");
     if (bound.bounds().hi < 0) throw BadInput(fmt::format("--bound: {} is negative; give a size", quote(value)));
     assumptions.bounds[name] = bound;
   }
-  for (const std::string& text : request.assumed) {
-    const auto [name, value] = parseAssignment(text, "--assume", "'lanes=float32[batch,4]'");
-    assumptions.outputs[name] = parseAssumed(value, assumptions.names);
+  for (const auto& [name, output] : request.assumed) {
+    Value& value = assumptions.outputs[name] = {.type = output.type};
+    for (const Formula& size : output.shape)
+      value.shape.push_back(maximum(parseSize(size, assumptions.names, "--assume"), 0));
   }
 }
 
 void bindConstraints(const InputRequest& request, const NamedExprs& names, Domain& domain) {
   const auto height = domain.find(AxisRole::Height);
   const auto width = domain.find(AxisRole::Width);
-  if (!request.res.empty() && height && width) {
+  if (!request.res.boxes.empty() && height && width) {
     domain.constraints.push_back(
-        Resolutions::parse(request.res).allow(domain.dimensions[*height].symbol, domain.dimensions[*width].symbol));
+        request.res.allow(domain.dimensions[*height].symbol, domain.dimensions[*width].symbol));
   }
   for (const std::string& text : request.where) {
     domain.constraints.push_back(parseCondition(text, names, "--where"));

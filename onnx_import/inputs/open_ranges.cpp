@@ -48,7 +48,7 @@ void deriveFromGraph(const SourceGraph& graph, InputRequest request, InputLayout
     if (group.formula.empty()) group.dimension.values = IntSet({2, limits::kBatch});
   }
   request.where.clear();
-  request.res.clear();
+  request.res = {};
   Model model;
   Binding binding = bindInputs(graph, trial, request, model);
   Inference inference(*model.pool, std::move(binding.assumptions));

@@ -3,10 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
-#include <future>
 #include <numeric>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "planner/buckets/work_estimate.h"
 #include "planner/solver/coverage.h"
 
@@ -17,16 +17,17 @@ constexpr size_t kCurveBuckets = 16;
 
 class BucketPlanner {
  public:
-  BucketPlanner(const Graph& graph, const Domain& asked, BucketRequest request, BucketPlan& plan)
+  BucketPlanner(const Subject& subject, BucketRequest request, BucketPlan& plan)
       : request_(std::move(request)),
         plan_(plan),
-        asked_(asked, request_.axes),
+        batchIsOpen_(subject.batchIsOpen),
+        asked_(*subject.asked, request_.axes),
         space_(plan.validity.accepted, request_.axes),
-        capacity_(request_.plan.budget.capacityFor(*plan.configured.runtime)),
-        search_(*plan.configured.runtime, space_, capacity_, request_.plan.effort),
+        capacity_(capacityOf(*plan.configured.runtime, request_.job.budget)),
+        search_(plan.configured.runtime, space_, capacity_, request_.job.effort),
         isRange_(request_.sizes.empty()),
         sizes_(isRange_ ? sizesOfRange(asked_, space_) : std::move(request_.sizes)) {
-    if (request_.objective == BucketObjective::Compute) work_.emplace(estimateWork(graph));
+    if (request_.objective == BucketObjective::Compute) work_.emplace(estimateWork(*subject.graph));
   }
 
   void make() {
@@ -42,7 +43,7 @@ class BucketPlanner {
     proveCoverage();
     chooseBatches(problem.allows(plan_.single));
 
-    const int64_t wanted = request_.plan.batch.value_or(1);
+    const int64_t wanted = request_.job.inputs.batch.value_or(1);
     const bool reached =
         llvm::all_of(plan_.configured.together.batches, [&](int64_t batch) { return batch >= wanted; });
     if (reached && plan_.unplaced.empty()) plan_.verdict = Verdict::Fits;
@@ -139,8 +140,8 @@ class BucketPlanner {
   }
 
   void chooseBatches(bool singleIsAllowed) {
-    const bool unbounded = request_.plan.batchIsOpen && !request_.plan.budget.bytes && !request_.mostBatch;
-    const int64_t most = request_.plan.batch.value_or(unbounded ? 1 : request_.mostBatch.value_or(kInfinity));
+    const bool unbounded = batchIsOpen_ && !request_.job.budget.bytes && !request_.mostBatch;
+    const int64_t most = request_.job.inputs.batch.value_or(unbounded ? 1 : request_.mostBatch.value_or(kInfinity));
     const std::vector<Extent>& buckets = plan_.layout.buckets;
     const auto choose = [&](BatchSearch& search, BucketSettings& settings) {
       settings.together = search.largest(buckets, most);
@@ -150,18 +151,19 @@ class BucketPlanner {
     };
 
     const Runtime& runtime = *plan_.configured.runtime;
-    const std::shared_ptr<const Runtime> tuned =
-        runtime.wantsRegion() || request_.plan.runtime.tuned ? nullptr : runtime.tuned();
-    if (!tuned) return choose(search_, plan_.configured);
+    if (!runtime.canTune()) return choose(search_, plan_.configured);
+    RuntimeOptions options = request_.job.runtime;
+    options.tuned = true;
+    const std::shared_ptr<const Runtime> tuned = runtime.reconfigured(options);
     plan_.tuned = {.runtime = tuned};
-    BatchSearch tunedSearch(*tuned, space_, request_.plan.budget.capacityFor(*tuned), request_.plan.effort);
-    std::future<void> second = std::async(std::launch::async, [&] { choose(tunedSearch, *plan_.tuned); });
-    choose(search_, plan_.configured);
-    second.get();
+    BatchSearch tunedSearch(tuned, space_, capacityOf(*tuned, request_.job.budget), request_.job.effort);
+    forEachInParallel(
+        2, [&](size_t task) { task == 0 ? choose(search_, plan_.configured) : choose(tunedSearch, *plan_.tuned); });
   }
 
   BucketRequest request_;
   BucketPlan& plan_;
+  bool batchIsOpen_;
   BucketSpace asked_;
   BucketSpace space_;
   int64_t capacity_;
@@ -185,15 +187,15 @@ int64_t BucketPlan::runsAt(const std::vector<int64_t>& batches) const {
   return runs;
 }
 
-BucketPlan planBuckets(const Graph& graph, const Domain& asked, BucketRequest request) {
-  BucketPlan plan{.validity = findValidity(asked, graph.requirements),
+BucketPlan planBuckets(const Subject& subject, BucketRequest request) {
+  BucketPlan plan{.validity = findValidity(*subject.asked, subject.graph->requirements),
                   .axes = request.axes,
                   .objective = request.objective,
-                  .budgetBytes = request.plan.budget.bytes};
+                  .job = request.job};
   if (plan.validity.acceptsNothing) return plan;
-  plan.configured.runtime = loadRuntime(graph, request.plan.runtime);
-  plan.overhead = request.plan.budget.overheadFor(*plan.configured.runtime);
-  BucketPlanner(graph, asked, std::move(request), plan).make();
+  plan.configured.runtime = loadRuntime(*subject.graph, request.job.runtime, request.job.budget.capability);
+  plan.overhead = overheadOf(*plan.configured.runtime, request.job.budget);
+  BucketPlanner(subject, std::move(request), plan).make();
   return plan;
 }
 

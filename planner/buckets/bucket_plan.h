@@ -9,7 +9,7 @@ namespace memplan {
 enum class BucketObjective : uint8_t { Area, Compute };
 
 struct BucketRequest {
-  PlanRequest plan;  ///< Its batch, if given, is what every bucket must reach.
+  Job job;  ///< Its batch, if given, is what every bucket must reach.
   BucketAxes axes;
   std::vector<SizeGroup> sizes;  ///< Each of one size. Empty: every size of the domain, once.
   std::optional<size_t> count;   ///< Empty: the knee of the curve.
@@ -47,7 +47,7 @@ struct BucketPlan {
   Validity validity;
   BucketAxes axes;
   BucketObjective objective = BucketObjective::Area;
-  std::optional<int64_t> budgetBytes;
+  Job job;
   Overhead overhead;
   int64_t samples = 0;
   std::vector<Unplaced> unplaced;  ///< Ascending.
@@ -75,7 +75,7 @@ struct BucketPlan {
   int64_t runsAt(const std::vector<int64_t>& batches) const;
 };
 
-/// Throws BadInput or Undecided. The plan refers to the graph's formulas, so their pool must outlive it.
-BucketPlan planBuckets(const Graph& graph, const Domain& asked, BucketRequest request);
+/// Throws BadInput or Undecided.
+BucketPlan planBuckets(const Subject& subject, BucketRequest request);
 
 }  // namespace memplan

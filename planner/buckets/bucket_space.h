@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/shape_set.h"
 #include "planner/buckets/layout.h"
-#include "planner/shape_set.h"
 
 namespace memplan {
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "planner/shape_set.h"
+#include "core/shape_set.h"
 
 namespace memplan {
 namespace {

@@ -1,7 +1,6 @@
 #include <map>
 
 #include "core/byte_size.h"
-#include "cost_models/ort/ort_process.h"
 #include "planner/sharing/shared_device.h"
 
 namespace memplan {
@@ -17,9 +16,7 @@ int64_t processBytesOf(const Plan& plan) {
 }
 
 bool holdsPlan(const Plan& plan, int64_t region) {
-  const ProgramSizer sizer(plan.runtime->program());
-  ShapeSamples samples(plan.domain, plan.live.witness, sizer);
-  return regionHolds(*plan.runtime, samples, plan.reserved.bytes - plan.reserved.order.regionBytes, region);
+  return plan.runtime->fit({{{plan.domain, plan.live.witness}}, kInfinity, plan.job.effort, region}).holds;
 }
 
 /// A larger region can fail where a smaller one holds, so each model is replayed at the very size.
@@ -27,7 +24,7 @@ int64_t arenaForTurns(const std::vector<const Plan*>& plans) {
   int64_t region = 0;
   for (const Plan* plan : plans) region = std::max(region, poolableBytes(*plan));
   const auto fails = [&](const Plan* plan) {
-    return plan->runtime->wantsRegion() && !plan->reserved.fails && poolableBytes(*plan) != region &&
+    return plan->runtime->facts().presizesRegion && plan->fit.holds && poolableBytes(*plan) != region &&
            !holdsPlan(*plan, region);
   };
   // A runtime's own limit can rule out every size; the total is then far past any budget.
@@ -39,28 +36,26 @@ int64_t arenaForTurns(const std::vector<const Plan*>& plans) {
 }  // namespace
 
 int64_t poolableBytes(const Plan& plan) {
-  if (plan.runtime->wantsRegion()) return plan.reserved.order.regionBytes;
+  if (plan.runtime->facts().presizesRegion) return plan.fit.regionBytes;
   const AllocationProgram& program = plan.runtime->program();
   int64_t own = program.weightBytes();
   for (size_t buffer = 0; buffer < program.buffers.size(); ++buffer)
     if (program.buffers[buffer].kind == Buffer::Kind::Direct) own += plan.worst.bufferBytes[buffer];
-  return plan.reserved.bytes - own;
+  return plan.fit.reservedBytes - own;
 }
-
-int64_t overlapFactor(const Runtime& runtime) { return runtime.wantsRegion() ? kInterleavingAllowance : 1; }
 
 DeviceCost SharedDevice::costOf(const std::vector<TenantPlan>& plans) const {
   DeviceCost cost{.processes = std::vector<ProcessCost>(processes.size()),
                   .tenantBytes = std::vector<int64_t>(tenants.size())};
   for (size_t p = 0; p < processes.size(); ++p) {
     ProcessCost& own = cost.processes[p];
-    std::map<std::string, int64_t> contextOfRuntime;
+    std::map<RuntimeKind, int64_t> contextOfRuntime;
     std::vector<const Plan*> pooled;
     int64_t overhead = 0;
     for (size_t t = 0; t < tenants.size(); ++t) {
       const Plan& plan = plans[t].plan;
       if (tenants[t].process != p || !plans[t].onDevice || !plan.runtime) continue;
-      int64_t& context = contextOfRuntime[tenants[t].request.runtime.name];
+      int64_t& context = contextOfRuntime[tenants[t].job.runtime.kind];
       context = std::max(context, processBytesOf(plan));
       const int64_t ownOverhead = plan.overhead.bytes - processBytesOf(plan);
       cost.tenantBytes[t] = plans[t].heldBytes + ownOverhead;
@@ -68,7 +63,7 @@ DeviceCost SharedDevice::costOf(const std::vector<TenantPlan>& plans) const {
         pooled.push_back(&plan);
         cost.tenantBytes[t] -= poolableBytes(plan);
         const int64_t overlapping =
-            saturatingMul(poolableBytes(plan), tenants[t].replicas * overlapFactor(*plan.runtime));
+            saturatingMul(poolableBytes(plan), tenants[t].replicas * plan.runtime->facts().sharedArenaFactor);
         own.sharedArenaBytes = saturatingAdd(own.sharedArenaBytes, overlapping);
       }
       own.bytes = saturatingAdd(own.bytes, saturatingMul(cost.tenantBytes[t], tenants[t].replicas));

@@ -14,20 +14,20 @@ struct HostProcess {
 
 struct Tenant {
   std::string name;
-  const Graph* graph = nullptr;
-  const Domain* asked = nullptr;
-  PlanRequest request;  ///< Its budget is not used.
+  Subject subject;
+  Job job;  ///< Its budget is not used.
   size_t process = 0;
   int64_t replicas = 1;  ///< Within each replica of its process.
+
+  bool hasOpenBatch() const { return subject.batchIsOpen && !job.inputs.batch; }
 };
 
 struct TenantPlan {
   Plan plan;
   bool onDevice = true;  ///< False for a CPU model beside a GPU with memory of its own.
-  /// What to limit its allocator to, work space included; 0 for a runtime without such a limit.
+  /// The limit without which its allocator would grow into the others' shares; 0 where it needs none.
   int64_t limitBytes = 0;
-  bool needsLimit = false;  ///< Without the limit it would grow into the others' shares.
-  int64_t heldBytes = 0;    ///< The most that its allocator may hold, weights included.
+  int64_t heldBytes = 0;  ///< The most that its allocator may hold, weights included.
 };
 
 /// Of one replica.
@@ -56,17 +56,19 @@ struct SharedDevice {
 
   /// Open batches share what the others leave, so that they come out about equal. Throws BadInput or Undecided.
   std::vector<TenantPlan> plan() const;
+  /// With `bytes` as its budget. Errors name the tenant.
+  TenantPlan planAlone(const Tenant& tenant, std::optional<int64_t> bytes) const;
   /// In device_cost.cpp.
   DeviceCost costOf(const std::vector<TenantPlan>& plans) const;
-  /// The changes that would save memory at the same batches, the best first.
+  /// The changes that would save memory at the same batches, the best first. In savings.cpp.
   std::vector<Saving> savings(const std::vector<TenantPlan>& plans) const;
 
   int64_t copiesOf(const Tenant& tenant) const { return tenant.replicas * processes[tenant.process].replicas; }
 };
 
+/// A tenant that holds what its plan reserves.
+TenantPlan holding(Plan plan, bool onDevice);
 /// The part of a plan's reserved bytes that a shared arena would hold in its place.
 int64_t poolableBytes(const Plan& plan);
-/// A shared arena holds this many times the sum of runs that overlap.
-int64_t overlapFactor(const Runtime& runtime);
 
 }  // namespace memplan

@@ -54,6 +54,7 @@ CachingAllocator::BlockId CachingAllocator::allocate(int64_t bytes, uint32_t str
   blocks_[id].state = State::Allocated;
   allocated_ += blocks_[id].bytes;
   peakAllocated_ = std::max(peakAllocated_, allocated_);
+  peakPinned_ = std::max(peakPinned_, reserved_ - releasable_);
   return id;
 }
 
@@ -93,13 +94,17 @@ CachingAllocator::BlockId CachingAllocator::takeCached(uint32_t pool, int64_t by
   largeSearches_ += isLarge(pool) ? 1 : 0;
   FreeList& list = pools_[pool].free;
   FreeList::Place best = list.bestFit(bytes);
+  const int64_t tooLarge =
+      bytes < settings_.maxSplitBytes ? settings_.maxSplitBytes : bytes + settings_.maxNonSplitRoundingBytes;
+  const auto assumed = isLarge(pool) ? std::ranges::lower_bound(assumedSegments_, bytes) : assumedSegments_.end();
+  if (assumed != assumedSegments_.end() && *assumed < tooLarge && (list.atEnd(best) || *assumed < list[best].bytes))
+    return newSegment(pool, *assumed);
   if (list.atEnd(best)) return kNoBlock;
   if (settings_.expandableSegments) best = sparingTheGrowingEnd(list, best);
   const FreeList::Entry found = list[best];
-  const int64_t tooLarge =
-      bytes < settings_.maxSplitBytes ? settings_.maxSplitBytes : bytes + settings_.maxNonSplitRoundingBytes;
   if (found.bytes >= tooLarge) return kNoBlock;
   list.erase(best);
+  releasable_ -= releasableBytes(blocks_[found.block]);
   return found.block;
 }
 
@@ -116,11 +121,14 @@ CachingAllocator::BlockId CachingAllocator::serveMiss(uint32_t pool, int64_t byt
 CachingAllocator::BlockId CachingAllocator::takeFromDriver(uint32_t pool, int64_t bytes) {
   const int64_t segmentBytes = segmentBytesFor(settings_, bytes);
   if (segmentBytes > limit_ - reserved_) return kNoBlock;
-  if (settings_.expandableSegments) return mapRoom(pool, bytes);
-  if (!reserve(segmentBytes)) return kNoBlock;
-  const uint64_t address = recordedAddress_ ? *recordedAddress_ : newAddress(segmentBytes);
+  return settings_.expandableSegments ? mapRoom(pool, bytes) : newSegment(pool, segmentBytes);
+}
+
+CachingAllocator::BlockId CachingAllocator::newSegment(uint32_t pool, int64_t bytes) {
+  if (!reserve(bytes)) return kNoBlock;
+  const uint64_t address = recordedAddress_ ? *recordedAddress_ : newAddress(bytes);
   recordedAddress_.reset();
-  return newBlock({.bytes = segmentBytes, .address = address, .pool = pool, .state = State::Free});
+  return newBlock({.bytes = bytes, .address = address, .pool = pool, .state = State::Free});
 }
 
 bool CachingAllocator::releaseOversize(uint32_t pool, int64_t bytes) {
@@ -231,14 +239,22 @@ CachingAllocator::BlockId CachingAllocator::mergeFree(BlockId id) {
   return previous;
 }
 
+int64_t CachingAllocator::releasableBytes(const Block& block) const {
+  if (!settings_.expandableSegments) return block.isWhole() ? block.bytes : 0;
+  const int64_t page = pageBytes(block.pool);
+  return block.bytes < page ? 0 : (block.bytes - bytesBeforePage(block)) / page * page;
+}
+
 void CachingAllocator::enlist(BlockId id) {
   Block& block = blocks_[id];
   block.freedAt = largeSearches_;
+  releasable_ += releasableBytes(block);
   pools_[block.pool].free.insert({block.bytes, block.address, id});
 }
 
 void CachingAllocator::delist(BlockId id) {
   const Block& block = blocks_[id];
+  releasable_ -= releasableBytes(block);
   FreeList& list = pools_[block.pool].free;
   list.erase(list.find({block.bytes, block.address, id}));
 }

@@ -54,6 +54,13 @@ class CachingAllocator {
   /// The size of each segment, or of each mapped stretch of a range.
   std::vector<int64_t> segmentSizes() const;
 
+  /// The most that it has held which no emptying of the cache could have given back. A request fails only where that
+  /// would pass the capacity.
+  int64_t peakPinnedBytes() const { return peakPinned_; }
+  /// From now on the cache has any number of free segments of each of these sizes, ascending. It is for a device with
+  /// no bound.
+  void assumeCached(std::vector<int64_t> sizes) { assumedSegments_ = std::move(sizes); }
+
   /// To follow a recorded run: the address of the next segment, in place of the one that the order would give.
   void placeNextSegmentAt(uint64_t address) { recordedAddress_ = address; }
 
@@ -80,6 +87,8 @@ class CachingAllocator {
 
   BlockId takeCached(uint32_t pool, int64_t bytes);
   BlockId takeFromDriver(uint32_t pool, int64_t bytes);
+  BlockId newSegment(uint32_t pool, int64_t bytes);
+  int64_t releasableBytes(const Block& block) const;
   BlockId serveMiss(uint32_t pool, int64_t bytes);
   bool releaseOversize(uint32_t pool, int64_t bytes);
   void collectGarbage();
@@ -99,6 +108,10 @@ class CachingAllocator {
 
   // expandable_segments.cpp
   int64_t pageBytes(uint32_t pool) const { return isLarge(pool) ? settings_.largeSegmentBytes : 2 * kMiB; }
+  int64_t bytesBeforePage(const Block& block) const {
+    const auto page = static_cast<uint64_t>(pageBytes(block.pool));
+    return static_cast<int64_t>((page - block.address % page) % page);
+  }
   FreeList::Place sparingTheGrowingEnd(const FreeList& list, FreeList::Place best) const;
   BlockId findRoom(uint32_t pool, int64_t bytes);
   BlockId mapRoom(uint32_t pool, int64_t bytes);
@@ -119,11 +132,14 @@ class CachingAllocator {
   uint64_t frontier_;
   std::optional<uint64_t> recordedAddress_;
   uint32_t largeSearches_ = 0;
+  std::vector<int64_t> assumedSegments_;
 
   int64_t allocated_ = 0;
   int64_t reserved_ = 0;
   int64_t peakAllocated_ = 0;
   int64_t peakReserved_ = 0;
+  int64_t releasable_ = 0;
+  int64_t peakPinned_ = 0;
   int64_t taken_ = 0;
   int64_t retries_ = 0;
 };

@@ -59,9 +59,8 @@ CachingAllocator::BlockId CachingAllocator::mapRoom(uint32_t pool, int64_t bytes
 }
 
 void CachingAllocator::unmapPages(BlockId id) {
-  const int64_t page = pageBytes(blocks_[id].pool);
-  const auto lead = static_cast<int64_t>((page - blocks_[id].address % page) % page);
-  const int64_t unmapped = (blocks_[id].bytes - lead) / page * page;
+  const int64_t lead = bytesBeforePage(blocks_[id]);
+  const int64_t unmapped = releasableBytes(blocks_[id]);
   if (unmapped <= 0) return;
   delist(id);
   if (lead > 0) {

@@ -1,0 +1,36 @@
+#include "core/search.h"
+
+#include <algorithm>
+
+namespace memplan {
+namespace {
+
+int64_t bisect(int64_t passing, int64_t failing, int64_t precision, llvm::function_ref<bool(int64_t)> passes) {
+  while (failing - passing > precision) {
+    const int64_t middle = passing + (failing - passing) / 2;
+    (passes(middle) ? passing : failing) = middle;
+  }
+  return passing;
+}
+
+}  // namespace
+
+int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passes) {
+  return count == 0 || passes(count) ? count : bisect(0, count, 1, passes);
+}
+
+int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passesGlance,
+                    llvm::function_ref<bool(int64_t)> passes) {
+  constexpr int64_t kPrecision = 64;
+  int64_t tried = lastPassing(count, passesGlance);
+  const int64_t precision = std::max<int64_t>(tried / kPrecision, 1);
+  int64_t failing = tried + 1;
+  // A failure is found early, while a pass takes the whole test. So the first steps down are short.
+  for (int64_t step = precision; tried > 0 && !passes(tried); step += step / 2 + 1) {
+    failing = tried;
+    tried = std::max<int64_t>(tried - step, tried > 1 ? 1 : 0);
+  }
+  return bisect(tried, failing, precision, passes);
+}
+
+}  // namespace memplan

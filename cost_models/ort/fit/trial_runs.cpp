@@ -1,0 +1,87 @@
+#include "cost_models/ort/fit/trial_runs.h"
+
+#include <utility>
+
+namespace memplan {
+
+TrialRuns::TrialRuns(const OrtRuntime& runtime, const std::vector<bool>& matters)
+    : session_(runtime.session()),
+      streamTag_(session_.streamTag()),
+      blockTag_(session_.blockTag()),
+      chunks_(session_.script->slotCount()) {
+  using enum ReplayScript::Action;
+  for (const ReplayScript::Instruction& instruction : session_.script->instructions()) {
+    if (instruction.action == AllocateDirect) directClasses_.push_back(instruction.sizeClass);
+    if (instruction.action == AllocateDirect || instruction.action == FreeDirect) continue;
+    // An input is the first request, so even a small one can open a region.
+    if (matters.empty() || instruction.action == TakePatternBlock || matters[instruction.sizeClass] ||
+        (instruction.action != UseWorkspace &&
+         runtime.program().buffers[instruction.buffer].kind == Buffer::Kind::Input))
+      instructions_.push_back(instruction);
+  }
+}
+
+TrialRuns::Sizes TrialRuns::requestsFor(Sizes sizes) const {
+  if (session_.concurrency > 1)
+    for (int64_t& bytes : sizes) bytes *= kInterleavingAllowance;
+  return sizes;
+}
+
+int64_t TrialRuns::directBytes(const Sizes& sizes) const {
+  int64_t total = 0;
+  for (const uint32_t sizeClass : directClasses_) total = saturatingAdd(total, sizes[sizeClass]);
+  return total;
+}
+
+int64_t TrialRuns::liveBytes(const Sizes& sizes) const {
+  using enum ReplayScript::Action;
+  int64_t live = 0;
+  int64_t most = 0;
+  for (const ReplayScript::Instruction& instruction : instructions_) {
+    if (instruction.action == TakePatternBlock) continue;
+    const int64_t after = saturatingAdd(live, (instruction.action == Free ? -1 : 1) * sizes[instruction.sizeClass]);
+    most = std::max(most, after);
+    if (instruction.action != UseWorkspace) live = after;
+  }
+  return most;
+}
+
+Arena::Chunk TrialRuns::takeBlock(Arena& arena, int64_t bytes) const {
+  if (bytes == 0) return {};
+  // A run carries on without a block that it cannot have, so refusing one would not be the safe side.
+  const int64_t heldBack = arena.holdBack(0);
+  const Arena::Chunk block = arena.allocate(bytes, blockTag_);
+  arena.holdBack(heldBack);
+  return block;
+}
+
+void TrialRuns::endRun(Arena& arena, Arena::Chunk block) const {
+  if (block) arena.free(block, blockTag_);
+  if (streamTag_ != Arena::kUntagged) arena.clearTag(streamTag_);
+  if (session_.settings.shrinksAfterRun) arena.shrink();
+}
+
+bool TrialRuns::run(Arena& arena, const Sizes& sizes, Block block) {
+  using enum ReplayScript::Action;
+  Arena::Chunk held;
+  bool usesSlots = false;
+  for (const ReplayScript::Instruction& instruction : instructions_) {
+    Arena::Chunk& chunk = chunks_[instruction.slot];
+    if (instruction.action == Free) {
+      if (chunk) arena.free(std::exchange(chunk, {}), streamTag_);
+    } else if (instruction.action == TakePatternBlock) {
+      held = takeBlock(arena, block.bytes);
+      usesSlots = held && block.isOwn;
+    } else if (sizes[instruction.sizeClass] > 0 && !(usesSlots && instruction.action == AllocateInPattern)) {
+      chunk = arena.allocate(sizes[instruction.sizeClass], streamTag_);
+      if (!chunk) return std::ranges::fill(chunks_, Arena::Chunk()), false;
+      if (instruction.action == UseWorkspace) arena.free(std::exchange(chunk, {}), streamTag_);
+    }
+  }
+  endRun(arena, held);
+  for (Arena::Chunk& output : chunks_)
+    if (output) arena.free(std::exchange(output, {}), Arena::kUntagged);
+  return true;
+}
+
+}  // namespace memplan

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cost_models/ort/ort_runtime.h"
+
+namespace memplan {
+
+/// Runs on a bare arena, with none of a process's bookkeeping. A verdict takes many thousands.
+class TrialRuns {
+ public:
+  /// As ProgramSizer::distinctAt gives them.
+  using Sizes = std::vector<int64_t>;
+
+  struct Block {
+    int64_t bytes = 0;   ///< 0 for none.
+    bool isOwn = false;  ///< The run's tensors lie in it. Another shape's block is held beside them.
+  };
+
+  /// It leaves out the requests of the sizes that `matters` does not mark, except for inputs.
+  explicit TrialRuns(const OrtRuntime& runtime, const std::vector<bool>& matters = {});
+
+  /// What the arena is asked for at a shape with these sizes.
+  Sizes requestsFor(Sizes sizes) const;
+  /// The most that such a run takes from the driver past the arena.
+  int64_t directBytes(const Sizes& sizes) const;
+  int64_t liveBytes(const Sizes& sizes) const;
+  size_t length() const { return instructions_.size(); }
+
+  /// False where a request fails, which leaves the arena in the middle of the run.
+  bool run(Arena& arena, const Sizes& sizes, Block block);
+  /// Holds a block for a run that asks for nothing else.
+  Arena::Chunk takeBlock(Arena& arena, int64_t bytes) const;
+  void endRun(Arena& arena, Arena::Chunk block) const;
+
+ private:
+  const SessionModel& session_;
+  Arena::Tag streamTag_;
+  Arena::Tag blockTag_;
+  std::vector<ReplayScript::Instruction> instructions_;
+  std::vector<uint32_t> directClasses_;
+  std::vector<Arena::Chunk> chunks_;  ///< By slot.
+};
+
+}  // namespace memplan

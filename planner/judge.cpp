@@ -1,0 +1,101 @@
+#include "planner/judge.h"
+
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "core/progress.h"
+#include "core/search.h"
+#include "core/shape_set.h"
+
+namespace memplan {
+namespace {
+
+std::vector<Expr> breachesOf(const AllocationProgram& program) {
+  std::vector<Expr> breaches;
+  breaches.reserve(program.limits.size());
+  for (const Requirement& limit : program.limits) breaches.push_back(logicalNot(limit.condition));
+  return breaches;
+}
+
+}  // namespace
+
+Judge::Judge(std::shared_ptr<const Runtime> runtime, const Domain& accepted, int effort)
+    : runtime_(std::move(runtime)),
+      effort_(effort),
+      prover_(runtime_->program(), runtime_->sizer(), accepted),
+      breaches_(breachesOf(runtime_->program())),
+      anyBreach_(breaches_) {}
+
+const Answer& Judge::ask(const std::vector<Domain>& parts, int64_t capacity, int effort) {
+  std::vector<int64_t> question = {capacity, effort};
+  for (const Domain& part : parts)
+    for (const Interval range : part.box()) question.insert(question.end(), {range.lo, range.hi});
+  if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
+  return answers_.emplace(std::move(question), work(parts, capacity, effort)).first->second;
+}
+
+Answer Judge::work(const std::vector<Domain>& parts, int64_t capacity, int effort) {
+  constexpr size_t kGlanceBoxes = 64;
+  FitQuestion question{.effort = effort};
+  Answer answer;
+  int64_t witnessed = 0;
+  // Where a proof is open, some shape may have this much more than any that is known.
+  int64_t unseen = 0;
+  for (const Domain& part : parts) {
+    auto live = prover_.prove(part, question.isGlance() ? kGlanceBoxes : limits::kProofBoxes);
+    if (!live) continue;
+    if (capacity == kInfinity && live->bytes > limits::kBytes) throw Overflow();
+    witnessed = std::max(witnessed, live->witnessBytes);
+    if (!question.isGlance()) unseen = std::max(unseen, live->bytes - live->witnessBytes);
+    question.ranges.push_back({part, live->witness});
+    answer.live.push_back(std::move(*live));
+  }
+  if (question.ranges.empty()) return {.verdict = Verdict::Fits};
+  for (size_t i = 0; i < question.ranges.size() && !answer.refusal; ++i)
+    answer.refusal = findRefusal(question.ranges[i]);
+  if (answer.refusal || witnessed > std::min(capacity, limits::kBytes)) return answer;
+
+  showProgress(fmt::format("judging shapes up to {}", parts.back().format(question.ranges.back().heaviest)));
+  question.capacity = capacity == kInfinity ? capacity : capacity - unseen;
+  if (witnessed <= question.capacity) answer.fit = runtime_->fit(question);
+  if (answer.fit.holds) {
+    answer.verdict = Verdict::Fits;
+    answer.fit.reservedBytes = std::max(answer.fit.reservedBytes, witnessed) + unseen;
+    if (answer.fit.leastCapacity) *answer.fit.leastCapacity += unseen;
+  } else if (unseen > 0 && runtime_->fit({question.ranges, capacity, effort}).holds) {
+    answer.verdict = Verdict::Undecided;
+  }
+  return answer;
+}
+
+std::optional<Refusal> Judge::findRefusal(const ShapeRange& range) const {
+  if (breaches_.empty()) return std::nullopt;
+  const std::vector<Requirement>& kernelLimits = runtime_->program().limits;
+  const std::vector<int64_t> atHeaviest = anyBreach_.at(range.heaviest);
+  if (const auto first = std::ranges::find(atHeaviest, 1); first != atHeaviest.end())
+    return Refusal{kernelLimits[first - atHeaviest.begin()], range.heaviest};
+  const Box box = range.domain.box();
+  const std::vector<Interval> anywhere = anyBreach_.over(box);
+  for (size_t i = 0; i < breaches_.size(); ++i) {
+    if (anywhere[i].hi == 0) continue;
+    Domain broken = range.domain;
+    broken.constraints.push_back(breaches_[i]);
+    size_t tries = limits::kProofBoxes;
+    const auto shape = ShapeSet(broken).findIn(box, tries);
+    // A breach that cannot be ruled out counts.
+    if (shape || tries == 0) return Refusal{kernelLimits[i], shape.value_or(range.heaviest)};
+  }
+  return std::nullopt;
+}
+
+int64_t Judge::largest(const IntSet& values, llvm::function_ref<std::vector<Domain>(int64_t)> partsUpTo,
+                       int64_t capacity) {
+  const int64_t count = lastPassing(
+      values.count(), [&](int64_t tried) { return glance(partsUpTo(values.nth(tried - 1)), capacity); },
+      [&](int64_t tried) { return ask(partsUpTo(values.nth(tried - 1)), capacity).fits(); });
+  if (count == 0) return 0;
+  const int64_t value = values.nth(count - 1);
+  return ask(partsUpTo(value), capacity).live.empty() ? 0 : value;
+}
+
+}  // namespace memplan

@@ -1,0 +1,65 @@
+#include "job/profile.h"
+
+#include <gmock/gmock.h>
+
+#include "core/error.h"
+
+namespace memplan {
+namespace {
+
+using testing::HasSubstr;
+
+const DeviceProfile kSavedProfile{.device = "Card \"A\"",
+                                  .capacityBytes = int64_t{15} << 30,
+                                  .contextBytes = 300,
+                                  .workspaceBytes = 70,
+                                  .runtime = "ONNX Runtime 1.30.0",
+                                  .model = "m.onnx"};
+
+std::string profileError(const std::string& text) {
+  try {
+    parseDeviceProfile(text);
+  } catch (const BadInput& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(DeviceProfile, ReadsBackWhatWasWritten) {
+  EXPECT_EQ(parseDeviceProfile(formatDeviceProfile(kSavedProfile)), kSavedProfile);
+  const DeviceProfile bare{.capacityBytes = 1};
+  EXPECT_EQ(parseDeviceProfile(formatDeviceProfile(bare)), bare);
+}
+
+TEST(DeviceProfile, ReadsWhatWindowsSaves) {
+  const std::string text = formatDeviceProfile(kSavedProfile);
+  EXPECT_EQ(parseDeviceProfile("\xEF\xBB\xBF" + text), kSavedProfile);
+  std::string wide = "\xFF\xFE";
+  for (const char c : text) wide += {c, '\0'};
+  EXPECT_EQ(parseDeviceProfile(wide), kSavedProfile);
+}
+
+TEST(DeviceProfile, WhatWasNotMeasuredStaysAnEstimate) {
+  const OverheadEstimate convolves{.contextBytes = 500, .workspaceBytes = 512};
+  const DeviceProfile partial{.capacityBytes = 1, .contextBytes = 300};
+  EXPECT_EQ(partial.overhead(convolves).contextBytes, 300);
+  EXPECT_EQ(partial.overhead(convolves).workspaceBytes, 512);
+  EXPECT_FALSE(partial.covers(convolves));
+  EXPECT_TRUE(partial.covers({.contextBytes = 500}));
+  EXPECT_EQ(kSavedProfile.overhead(convolves).workspaceBytes, 70);
+  EXPECT_EQ(kSavedProfile.overhead({.contextBytes = 500}).workspaceBytes, 0);
+}
+
+TEST(DeviceProfile, RefusesWhatItCannotTrust) {
+  const std::string head = R"({"format": "memplan-device-profile", "version": 1)";
+  EXPECT_THAT(profileError(""), HasSubstr("not valid JSON"));
+  EXPECT_THAT(profileError("[1]"), HasSubstr("not a device profile"));
+  EXPECT_THAT(profileError(R"({"format": "memplan-device-profile", "version": 2})"), HasSubstr("upgrade memplan"));
+  EXPECT_THAT(profileError(head + "}"), HasSubstr("no \"capacity_bytes\""));
+  for (const char* bad : {"-1", "1.5", "1e30", "\"15G\""})
+    EXPECT_THAT(profileError(head + ", \"capacity_bytes\": 9, \"context_bytes\": " + bad + "}"),
+                HasSubstr("context_bytes"));
+}
+
+}  // namespace
+}  // namespace memplan
