@@ -50,7 +50,8 @@ class Command {
 /// Every command, the main one first.
 std::vector<std::unique_ptr<Command>> allCommands();
 
-/// Parses the arguments (without the program's name), runs the command, prints, and returns the exit code.
-int runCommandLine(const std::vector<std::string>& arguments);
+/// Parses the arguments (without the program's name), runs the one of `commands` that they name or else the first,
+/// prints, and returns the exit code.
+int runCommandLine(const std::vector<std::unique_ptr<Command>>& commands, const std::vector<std::string>& arguments);
 
 }  // namespace memplan

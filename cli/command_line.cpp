@@ -111,8 +111,7 @@ ExitCode reportUndecided(const Command& command, const std::string& why, Console
 
 }  // namespace
 
-int runCommandLine(const std::vector<std::string>& arguments) {
-  const Commands commands = allCommands();
+int runCommandLine(const Commands& commands, const std::vector<std::string>& arguments) {
   const auto named = std::find_if(commands.begin() + 1, commands.end(), [&](const auto& command) {
     return !arguments.empty() && command->about().name == arguments.front();
   });

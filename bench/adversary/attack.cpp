@@ -1,25 +1,8 @@
 #include "bench/adversary/attack.h"
 
-#include <llvm/ADT/STLExtras.h>
+namespace memplan::adversary {
 
-namespace memplan {
-namespace {
-
-ReservedResult searchShapes(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort) {
-  constexpr size_t kMostShapes = 24;
-  ReservedResult result;
-  const size_t count = effort == Effort::Quick ? 1 : std::min(affordableRuns(runtime.program(), effort), kMostShapes);
-  for (const SizedRun* run : heavyShapes(samples, count, result.exhaustive)) {
-    RunOrder tried;
-    ++result.ordersTried;
-    if (!result.tryRun(*runtime.start({.capacity = capacity}), *run, tried)) break;
-  }
-  return result;
-}
-
-}  // namespace
-
-bool ReservedResult::tryRun(Process& process, const SizedRun& run, RunOrder& tried) {
+bool Attack::tryRun(Process& process, const SizedRun& run, RunOrder& tried) {
   ++runsTried;
   tried.shapes.push_back(run.point);
   const RunOutcome& outcome = tried.outcomes.emplace_back(process.run(run));
@@ -30,41 +13,34 @@ bool ReservedResult::tryRun(Process& process, const SizedRun& run, RunOrder& tri
   return !outcome.oom;
 }
 
-size_t affordableRuns(const AllocationProgram& program, Effort effort) {
+size_t affordableRuns(const AllocationProgram& program, size_t effort) {
   constexpr size_t kReplayedEvents = 2'500'000;
   // A search of under 900 runs misses common failures, so a large model may take three times as long.
   const size_t usual = kReplayedEvents / (program.events.size() + 1);
-  const size_t runs = std::clamp<size_t>(usual, std::clamp<size_t>(3 * usual, 48, 900), 6000);
-  return effort == Effort::Quick ? std::min<size_t>(runs / 4, 48) : runs * effort.percent / 100;
+  return effort * std::clamp<size_t>(usual, std::clamp<size_t>(3 * usual, 48, 900), 6000);
 }
 
-std::vector<const SizedRun*> heavyShapes(ShapeSamples& samples, size_t count, bool& exhaustive) {
-  const auto all = samples.all(count);
-  exhaustive = all.has_value();
-  std::vector<const SizedRun*> runs = all.value_or(std::vector{&samples.worst()});
-  constexpr double kShares[] = {0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.4, 1};
-  for (size_t i = 1; i < count && !exhaustive; ++i) runs.push_back(&samples.draw(kShares[i % std::size(kShares)]));
-  llvm::sort(runs, [](const SizedRun* a, const SizedRun* b) {
-    return std::tie(a->peakLiveBytes, a->point) > std::tie(b->peakLiveBytes, b->point);
-  });
-  runs.erase(std::unique(runs.begin(), runs.end()), runs.end());
-  return runs;
-}
-
-ReservedResult searchReserved(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort,
-                              const RunOrder* hint) {
-  if (runtime.wantsRegion()) return searchRegion(runtime, samples, capacity, effort);
-  if (runtime.hasHistory()) return searchOrders(runtime, samples, capacity, effort, hint);
-  return searchShapes(runtime, samples, capacity, effort);
-}
-
-void replayOrder(const Runtime& runtime, const ProgramSizer& sizer, int64_t capacity, RunOrder& order) {
-  const auto process = runtime.start({capacity, order.variant, order.regionBytes});
-  order.outcomes.clear();
-  for (const Point& shape : order.shapes) {
-    if (order.outcomes.emplace_back(process->run(sizer.at(shape))).oom) break;
+Attack attackRegion(const Target& runtime, ShapeSource& source, const ProcessSetup& setup, size_t effort) {
+  constexpr size_t kRunsInOneClimb = 400;
+  const auto process = runtime.start(setup);
+  Attack attack;
+  Point tightest = source.worstShape();
+  double mostStrain = 0;
+  for (const size_t runs = affordableRuns(runtime.program(), effort); attack.runsTried < runs && !attack.fails;) {
+    if (++attack.runsTried % kRunsInOneClimb == 0) mostStrain = 0;
+    if (attack.runsTried == runs / 2) source.varyWorkspace();
+    const Point shape = attack.runsTried == 1 ? tightest
+                        : source.chance(0.4)  ? source.nudged(tightest, 0.25 * source.fraction())
+                        : source.chance(0.6)  ? source.heavyShape()
+                                              : source.withBatch(source.anyShape(), kInfinity);
+    source.trim();
+    const RunOutcome outcome = process->run(source.sized(shape));
+    if (outcome.oom || outcome.peakReservedBytes > attack.bytes) attack.order.shapes.push_back(shape);
+    attack.bytes = std::max(attack.bytes, outcome.peakReservedBytes);
+    attack.fails = outcome.oom;
+    if (outcome.strain > mostStrain) mostStrain = outcome.strain, tightest = shape;
   }
-  order.shapes.resize(order.outcomes.size());
+  return attack;
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace memplan {
+namespace memplan::adversary {
 
 Point BucketRuns::shapeOf(const BatchedBucket& bucket, int64_t batch, const Point& like) const {
   const int64_t accepted = space_.batches().atOrBelow(batch).value_or(space_.batches().hull().lo);
@@ -70,4 +70,4 @@ Point BucketRuns::nudged(Point shape, double share) {
   return shapeOf(bucket, std::min(batch, bucket.batch), shape);
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

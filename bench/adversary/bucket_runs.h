@@ -3,7 +3,7 @@
 #include "bench/adversary/shape_source.h"
 #include "planner/buckets/bucket_space.h"
 
-namespace memplan {
+namespace memplan::adversary {
 
 struct BatchedBucket {
   Extent sides;
@@ -45,4 +45,4 @@ class BucketRuns final : public ShapeSource {
   Point worst_;
 };
 
-}  // namespace memplan
+}  // namespace memplan::adversary

@@ -7,7 +7,7 @@
 
 #include "bench/adversary/staircases.h"
 
-namespace memplan {
+namespace memplan::adversary {
 namespace {
 
 /// A search starts afresh after this many runs, which bounds its memory.
@@ -15,7 +15,7 @@ constexpr size_t kRunsInOneRound = 24'000;
 
 class Explorer {
  public:
-  Explorer(const Runtime& runtime, ShapeSource& source, const Exploration& exploration, ReservedResult& result)
+  Explorer(const Target& runtime, ShapeSource& source, const Exploration& exploration, Attack& result)
       : runtime_(runtime),
         source_(source),
         exploration_(exploration),
@@ -24,28 +24,27 @@ class Explorer {
         staircases_(runtime, source, exploration.capacity),
         mostLive_(source.sized(source.worstShape()).peakLiveBytes - runtime.program().weightBytes() + 1) {
     for (size_t variant = 0; variant < runtime.variantCount(); ++variant)
-      if (runtime.decays(variant) && !exploration.limitsDecay && !moves_.hasOneLayout()) decaying_.push_back(variant);
+      if (runtime.leaks() && !moves_.hasOnePattern()) leaking_.push_back(variant);
   }
 
   void run(size_t runs) {
     const size_t first = result_.runsTried;
     const auto goesOn = [&] {
       // Nothing fails on a device that stays mostly empty.
-      const bool isFarOff = exploration_.capacity != kInfinity && result_.bytes < exploration_.capacity / 4;
+      const bool isFarOff = result_.bytes < exploration_.capacity / 4;
       if (isFarOff && result_.runsTried > first + runs / 6) return false;
-      return !result_.fails && result_.runsTried < first + runs && !exploration_.stop.stop_requested();
+      return !result_.fails && result_.runsTried < first + runs;
     };
-    for (const RunOrder& seed : exploration_.seeds)
-      if (goesOn()) replaySeed(seed, runs / 8);
+    if (goesOn()) replaySeed(exploration_.seed, runs / 8);
     // A large device takes long staircases, which must not crowd out the other moves.
     size_t staircaseRuns = 0;
-    for (size_t kind = 0; kind < Staircases::kKinds && !decaying_.empty() && goesOn(); ++kind) {
+    for (size_t kind = 0; kind < Staircases::kKinds && !leaking_.empty() && goesOn(); ++kind) {
       const size_t used = climbStaircase(/*fromStart=*/true);
       staircaseRuns += used;
       runs += used / 2;
     }
     while (goesOn()) {
-      if (decaying_.empty() || 2 * staircaseRuns > result_.runsTried - first) {
+      if (leaking_.empty() || 2 * staircaseRuns > result_.runsTried - first) {
         tryOneMove();
       } else {
         staircaseRuns += climbStaircase(source_.chance(0.7));
@@ -63,11 +62,10 @@ class Explorer {
     double strain = 0;
     double promise = 0;  ///< Stands for the strain until some moves have been tried.
     int visits = 0;
-    size_t runs = 0;             ///< Since the process started.
-    int64_t firstLiveBytes = 0;  ///< Of the first run, where its layout is the only one.
+    int64_t firstLiveBytes = 0;  ///< Of the first run, where its pattern is the only one.
   };
 
-  /// What breaks a larger batch often breaks this one after a small change.
+  /// What reserved most often fails after a small change.
   void replaySeed(const RunOrder& seed, size_t runs) {
     Move move;
     std::map<Point, Point> inside;
@@ -83,7 +81,7 @@ class Explorer {
 
   /// Returns its number of runs.
   size_t climbStaircase(bool fromStart) {
-    const size_t start = fromStart ? root(decaying_[source_.below(decaying_.size())]) : pick();
+    const size_t start = fromStart ? root(leaking_[source_.below(leaking_.size())]) : pick();
     const size_t before = result_.runsTried;
     Move move = staircases_.next(*states_[start].process, result_.runsTried);
     move.insert(move.end(), {source_.worstShape(), source_.heavyShape()});
@@ -116,7 +114,7 @@ class Explorer {
     do {
       tail.insert(tail.begin(), states_[at].move.begin(), states_[at].move.end());
       at = *states_[at].parent;
-    } while (states_[at].parent && (moves_.hasOneLayout() || source_.chance(0.6)));
+    } while (states_[at].parent && (moves_.hasOnePattern() || source_.chance(0.6)));
     extend(at, moves_.varied(std::move(tail)));
   }
 
@@ -144,52 +142,41 @@ class Explorer {
   }
 
   /// Sizes count to a tenth, and small ones not at all, so that the conditions are few.
-  std::vector<int64_t> coarseCondition(const Process& process, size_t variant, int64_t firstLiveBytes) const {
+  std::vector<int64_t> coarseCondition(const Process& process, int64_t firstLiveBytes) const {
     const auto level = [](int64_t bytes) { return std::llround(8 * std::log2(static_cast<double>(bytes) + 1)); };
-    std::vector<int64_t> levels = {runtime_.decays(variant) ? 1 : 0, level(firstLiveBytes)};
-    for (const int64_t bytes : process.condition())
+    std::vector<int64_t> levels = {level(firstLiveBytes)};
+    for (const int64_t bytes : conditionOf(process))
       if (bytes > mostLive_ / 12) levels.push_back(level(bytes));
     return levels;
-  }
-
-  /// With no limit nothing fails, and the worst is to reserve most.
-  double strainOf(const RunOutcome& outcome) const {
-    if (exploration_.capacity != kInfinity) return outcome.strain;
-    return static_cast<double>(outcome.peakReservedBytes) / static_cast<double>(result_.bytes + 1);
   }
 
   void extend(size_t at, const Move& move) {
     const auto process = states_[at].process->clone();
     const size_t variant = states_[at].variant;
     int64_t firstLiveBytes = states_[at].firstLiveBytes;
-    size_t runs = states_[at].runs;
-    const size_t mostRuns = exploration_.limitsDecay && runtime_.decays(variant) ? kShortOrderRuns : SIZE_MAX;
-    ++result_.ordersTried;
     Move since;
-    for (const Point& shape : llvm::makeArrayRef(move).take_front(mostRuns - runs)) {
-      ++runs;
+    for (const Point& shape : move) {
       source_.trim();
       const SizedRun& run = source_.sized(shape);
-      if (firstLiveBytes == 0 && moves_.hasOneLayout()) firstLiveBytes = run.peakLiveBytes;
+      if (firstLiveBytes == 0 && moves_.hasOnePattern()) firstLiveBytes = run.peakLiveBytes;
       const RunOutcome outcome = process->run(run);
       ++result_.runsTried;
       since.push_back(shape);
       if (outcome.oom || outcome.peakReservedBytes > result_.bytes) keepOrder(at, since, outcome);
       if (outcome.oom) return;
       State& state = states_[at];
-      const double strain = strainOf(outcome);
+      const double strain = outcome.strain;
       if (strain > state.strain) {
         state.strain = strain;
         state.closest.assign(since.end() - std::min<ptrdiff_t>(std::ssize(since), 2), since.end());
       }
-      if (runs == mostRuns || !conditions_.insert(coarseCondition(*process, variant, firstLiveBytes)).second) continue;
+      if (!conditions_.insert(coarseCondition(*process, firstLiveBytes)).second) continue;
       states_.push_back(
-          {process->clone(), variant, at, std::exchange(since, {}), {shape}, 0, state.strain, 0, runs, firstLiveBytes});
+          {process->clone(), variant, at, std::exchange(since, {}), {shape}, 0, state.strain, 0, firstLiveBytes});
       at = states_.size() - 1;
     }
   }
 
-  /// It leaves the outcomes to be filled in.
   void keepOrder(size_t at, const Move& since, const RunOutcome& outcome) {
     result_.order = {since, states_[at].variant};
     Move& shapes = result_.order.shapes;
@@ -199,14 +186,14 @@ class Explorer {
     result_.fails = outcome.oom;
   }
 
-  const Runtime& runtime_;
+  const Target& runtime_;
   ShapeSource& source_;
   const Exploration& exploration_;
-  ReservedResult& result_;
+  Attack& result_;
   MoveMaker moves_;
   Staircases staircases_;
   int64_t mostLive_;
-  std::vector<size_t> decaying_;  ///< The variants that a staircase can harm.
+  std::vector<size_t> leaking_;  ///< The variants that a staircase can harm.
   size_t turn_ = 0;
   std::vector<State> states_;
   std::map<size_t, size_t> roots_;  ///< By variant.
@@ -215,12 +202,9 @@ class Explorer {
 
 }  // namespace
 
-bool canExplore(const Runtime& runtime) { return !runtime.start({})->condition().empty(); }
-
-void explore(const Runtime& runtime, ShapeSource& source, const Exploration& exploration, ReservedResult& result) {
+void explore(const Target& runtime, ShapeSource& source, const Exploration& exploration, Attack& result) {
   for (size_t done = 0; done < exploration.runs && !result.fails; done += kRunsInOneRound)
     Explorer(runtime, source, exploration, result).run(std::min(exploration.runs - done, kRunsInOneRound));
-  if (result.order.outcomes.empty()) replayOrder(runtime, source.sizer(), exploration.capacity, result.order);
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

@@ -1,27 +1,22 @@
 #include <llvm/ADT/STLExtras.h>
 
-#include <future>
-#include <stop_token>
-
 #include "bench/adversary/history_search.h"
 
-namespace memplan {
+namespace memplan::adversary {
 namespace {
 
 using Runs = std::vector<const SizedRun*>;
 
-/// An allocator suffers most when small shapes leave it regions too small for large ones, and when a cached layout is
+/// An allocator suffers most when small shapes leave it regions too small for large ones, and when a cached pattern is
 /// held beside a run that cannot use it. So each order is a history, followed by a finale of heavy shapes.
 class OrderSearch {
  public:
-  OrderSearch(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, size_t mostRuns, const RunOrder* hint)
-      : hint_(hint), runtime_(runtime), samples_(samples), capacity_(capacity), mostRuns_(mostRuns) {}
+  OrderSearch(const Target& runtime, ShapeSamples& samples, int64_t capacity, size_t mostRuns)
+      : runtime_(runtime), samples_(samples), capacity_(capacity), mostRuns_(mostRuns) {}
 
   /// Two searches of one domain differ in their samples and in `firstVariant`.
-  ReservedResult run(size_t firstVariant, const std::stop_token& stop) {
-    const auto goesOn = [&](size_t runs) {
-      return !result_.fails && result_.runsTried < runs && !stop.stop_requested();
-    };
+  Attack run(size_t firstVariant) {
+    const auto goesOn = [&](size_t runs) { return !result_.fails && result_.runsTried < runs; };
     const size_t variants = runtime_.variantCount();
     // One shape gives every order the same runs, and only the variants are left to try.
     if (samples_.all(1)) {
@@ -29,9 +24,6 @@ class OrderSearch {
         replay(finale(variant), variant, /*probes=*/false);
       return std::move(result_);
     }
-    for (size_t index = 0; hint_ != nullptr && goesOn(mostRuns_ / 4); ++index)
-      replay(likeTheHint(index + firstVariant), index % 3 == 2 ? (index + firstVariant) % variants : hint_->variant,
-             /*probes=*/false);
     lives_ = 16 * firstVariant;
     for (size_t index = 0; goesOn(mostRuns_); ++index) {
       Runs order = history(index);
@@ -88,36 +80,20 @@ class OrderSearch {
     }
   }
 
-  /// What breaks a larger batch often breaks this one after a small change, which is far likelier than a fresh order
-  /// to.
-  Runs likeTheHint(size_t index) {
-    const double jitter = index == 0 ? 0 : 0.15 * samples_.fraction();
-    std::map<Point, const SizedRun*> moved;
-    Runs runs;
-    for (const Point& shape : hint_->shapes) {
-      if (!moved.contains(shape)) moved[shape] = &samples_.around(shape, jitter);
-      if (index % 4 == 3 && samples_.fraction() < 0.2) runs.insert(runs.end(), 2, &samples_.around(shape, 0.2));
-      runs.push_back(moved[shape]);
-    }
-    llvm::append_range(runs, finale(index));
-    return runs;
-  }
-
   void liveLong() {
     const size_t before = result_.runsTried;
-    // Where versions alternate, the even variants are those that decay.
-    const size_t variant = (2 * lives_ + (lives_ % 7 == 6 ? 1 : 0)) % runtime_.variantCount();
+    const size_t variant = lives_ % runtime_.variantCount();
     replay(longLife(lives_++), variant, /*probes=*/true);
     longRuns_ += result_.runsTried - before;
   }
 
-  /// A server's life. Each cached layout can take a little more of the allocator for good, so failures come late.
+  /// A server's life. Each cached pattern can take a little more of the allocator for good, so failures come late.
   /// The kinds are a fine ladder, a coarse one again and again, one with a heavy shape after each rung, and a shuffle.
   Runs longLife(size_t index) {
     const size_t most = std::clamp<size_t>(mostRuns_ / 10, 16, 200);
     const size_t length = most / 4 + static_cast<size_t>(samples_.fraction() * static_cast<double>(most) * 0.75);
-    // Without decay, it is the collisions of a shuffle that wear a process out.
-    const size_t kind = runtime_.decays(0) || index % 3 == 2 ? index % 5 : 4;
+    // Without a leak, it is the collisions of a shuffle that wear a process out.
+    const size_t kind = runtime_.leaks() || index % 3 == 2 ? index % 5 : 4;
     if (kind == 0 || kind == 3) return eachTwice(samples_.ladder(length / 2, /*growsBatch=*/index % 20 == 18));
     const Runs pool =
         kind == 4 ? drawn(length / 3) : samples_.ladder(length / (kind == 1 ? 10 : 3) + 2, /*growsBatch=*/false);
@@ -144,7 +120,7 @@ class OrderSearch {
     if (const SizedRun* partner = samples_.collidingWith(first, share, runtime_)) runs.push_back(partner);
   }
 
-  /// A heavy shape records its layout, and then others with its key run beside that layout's block.
+  /// A heavy shape records its pattern, and then others with its key run beside that pattern's block.
   Runs finale(size_t index) {
     const SizedRun& worst = samples_.worst();
     const SizedRun* first =
@@ -161,7 +137,6 @@ class OrderSearch {
   void replay(const Runs& order, size_t variant, bool probes) {
     const auto process = runtime_.start({.capacity = capacity_, .variant = variant});
     RunOrder tried{.variant = variant};
-    ++result_.ordersTried;
     for (const SizedRun* run : order) {
       if (!result_.tryRun(*process, *run, tried)) return;
       if (!probes || tried.shapes.size() % 4 != 0) continue;
@@ -175,40 +150,30 @@ class OrderSearch {
     samples_.trim();
   }
 
-  const RunOrder* hint_;
-  const Runtime& runtime_;
+  const Target& runtime_;
   ShapeSamples& samples_;
   int64_t capacity_;
   size_t mostRuns_;
   size_t lives_ = 0;
   size_t longRuns_ = 0;
-  ReservedResult result_;
+  Attack result_;
 };
 
 }  // namespace
 
-ReservedResult searchOrders(const Runtime& runtime, ShapeSamples& samples, int64_t capacity, Effort effort,
-                            const RunOrder* hint) {
+Attack attackWithOrders(const Target& runtime, ShapeSamples& samples, int64_t capacity, size_t effort) {
   const size_t runs = affordableRuns(runtime.program(), effort);
-  if (effort == Effort::Quick || samples.all(1))
-    return OrderSearch(runtime, samples, capacity, runs, nullptr).run(0, {});
-  const auto search = [&](ShapeSamples& own, size_t firstVariant, const std::stop_token& stop) {
-    return searchHistory(runtime, own, {capacity, runs, samples.isUnbatched(), hint, stop}, [&](size_t mostRuns) {
-      return OrderSearch(runtime, own, capacity, mostRuns, hint).run(firstVariant, stop);
+  const auto search = [&](size_t firstVariant) {
+    return searchHistory(runtime, samples, capacity, runs, [&](size_t mostRuns) {
+      return OrderSearch(runtime, samples, capacity, mostRuns).run(firstVariant);
     });
   };
-  ShapeSamples otherSamples = samples.reseeded();
-  std::stop_source stop;
-  auto other = std::async(std::launch::async, [&] { return search(otherSamples, 1, stop.get_token()); });
-  ReservedResult result = search(samples, 0, {});
-  // Only the first search may end the second, so that the answer never depends on which was quicker.
-  if (result.fails) return stop.request_stop(), result;
-  ReservedResult second = other.get();
-  if (second.fails || second.bytes > result.bytes) std::swap(result, second);
-  if (!result.leak) result.leak = std::move(second.leak);
-  result.ordersTried += second.ordersTried;
-  result.runsTried += second.runsTried;
-  return result;
+  Attack first = search(0);
+  if (first.fails) return first;
+  samples.varyWorkspace();
+  Attack second = search(1);
+  second.runsTried += first.runsTried;
+  return second;
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

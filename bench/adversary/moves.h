@@ -1,22 +1,22 @@
 #pragma once
 
 #include "bench/adversary/shape_source.h"
-#include "cost_models/runtime.h"
+#include "bench/adversary/target.h"
 
-namespace memplan {
+namespace memplan::adversary {
 
 /// A few shapes, to be run one after the other.
 using Move = std::vector<Point>;
 
-/// Draws the moves that harm an allocator with a cache of layouts.
+/// Draws the moves that harm an allocator with a cache of patterns.
 class MoveMaker {
  public:
-  MoveMaker(const Runtime& runtime, ShapeSource& source);
+  MoveMaker(const Target& runtime, ShapeSource& source);
 
-  /// Whether nearly all shapes share one key, so that a process keeps its first run's layout for good.
-  bool hasOneLayout() const { return hasOneLayout_; }
+  /// Whether nearly all shapes share one key, so that a process keeps its first run's pattern for good.
+  bool hasOnePattern() const { return hasOnePattern_; }
 
-  /// Mostly a shape that records a layout, and then another with its key, which runs beside that layout's block.
+  /// Mostly a shape that records a pattern, and then another with its key, which runs beside that pattern's block.
   Move fresh();
   /// With one of its shapes nudged. Those that shared a key with it still do, where they can.
   Move varied(Move move);
@@ -27,10 +27,10 @@ class MoveMaker {
   Point drawn(double heavyShare);
   std::optional<Point> withKey(const Point& shape, int64_t key) const;
 
-  const Runtime& runtime_;
+  const Target& runtime_;
   ShapeSource& source_;
-  bool hasLayouts_;
-  bool hasOneLayout_ = false;
+  bool hasPatterns_;
+  bool hasOnePattern_ = false;
 };
 
-}  // namespace memplan
+}  // namespace memplan::adversary

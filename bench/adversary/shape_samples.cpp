@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace memplan {
+namespace memplan::adversary {
 namespace {
 
 int64_t between(int64_t from, int64_t to, double share) {
@@ -75,17 +75,6 @@ std::vector<const SizedRun*> ShapeSamples::ladder(size_t rungs, bool growsBatch)
 
 const SizedRun& ShapeSamples::draw(double share) { return sized(drawn(share, chance(0.25))); }
 
-const SizedRun& ShapeSamples::lopsided() {
-  Point target = upperCorner(box_);
-  size_t free = below(target.size());
-  if (free == batch_) free = below(target.size());
-  for (size_t i = 0; i < target.size(); ++i) {
-    if (i == free) target[i] = between(box_[i].lo, box_[i].hi, fraction() * fraction());
-    if (i != free && i != batch_) target[i] = between(box_[i].hi, box_[i].lo, 0.3 * fraction() * fraction());
-  }
-  return sized(near(target));
-}
-
 const SizedRun& ShapeSamples::around(Point point, double share) {
   for (size_t i = 0; i < point.size(); ++i) {
     if (i != batch_) point[i] += std::llround(static_cast<double>(point[i]) * share * (2 * fraction() - 0.7));
@@ -94,12 +83,12 @@ const SizedRun& ShapeSamples::around(Point point, double share) {
   return sized(near(point));
 }
 
-const SizedRun* ShapeSamples::collidingWith(const SizedRun& first, double share, const Runtime& runtime) {
+const SizedRun* ShapeSamples::collidingWith(const SizedRun& first, double share, const Target& runtime) {
   constexpr int64_t kReach = 64;
-  const auto key = runtime.layoutKey(first.point);
+  const auto key = runtime.patternKey(first.point);
   if (!key) return nullptr;
   const auto collides = [&](const Point& point) {
-    return point != first.point && shapes_.contains(point) && runtime.layoutKey(point) == key;
+    return point != first.point && shapes_.contains(point) && runtime.patternKey(point) == key;
   };
   for (const bool shortensBatch : {false, true}) {
     Point start = first.point;
@@ -119,4 +108,4 @@ const SizedRun* ShapeSamples::collidingWith(const SizedRun& first, double share,
   return nullptr;
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

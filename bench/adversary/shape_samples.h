@@ -1,23 +1,16 @@
 #pragma once
 
 #include "bench/adversary/shape_source.h"
+#include "bench/adversary/target.h"
 #include "core/shape_set.h"
-#include "cost_models/runtime.h"
 
-namespace memplan {
+namespace memplan::adversary {
 
 /// Draws shapes from a range.
 class ShapeSamples final : public ShapeSource {
  public:
   /// `worst` has the most live bytes.
   ShapeSamples(const Domain& domain, const Point& worst, const ProgramSizer& sizer);
-
-  /// The same shapes, drawn in another sequence. It may be used on another thread.
-  ShapeSamples reseeded() const {
-    ShapeSamples other = *this;
-    other.reseed(1);
-    return other;
-  }
 
   bool contains(const Point& shape) const override { return shapes_.contains(shape); }
   Point worstShape() override { return worst_; }
@@ -27,8 +20,6 @@ class ShapeSamples final : public ShapeSource {
   int64_t batchOf(const Point& shape) const override { return batch_ ? shape[*batch_] : 1; }
   Point withBatch(Point shape, int64_t batch) const override;
 
-  /// Whether no shape has more than one sample.
-  bool isUnbatched() const { return !batch_ || box_[*batch_].hi == 1; }
   const SizedRun& worst() { return sized(worst_); }
   /// Every shape, if there are at most `most`.
   std::optional<std::vector<const SizedRun*>> all(size_t most);
@@ -36,14 +27,11 @@ class ShapeSamples final : public ShapeSource {
   std::vector<const SizedRun*> ladder(size_t rungs, bool growsBatch);
   /// Each dimension is drawn from the top `share` of its range. Most draws have a full batch.
   const SizedRun& draw(double share);
-  /// One dimension is drawn from its whole range, and the others from near their tops. Sizes then change their order,
-  /// and best fit its choices.
-  const SizedRun& lopsided();
   /// The nearest to `point`, which may lie outside the domain, after each size but the batch has moved by up to
   /// `share`.
   const SizedRun& around(Point point, double share);
-  /// A shape about `share` smaller than `first` in each dimension, with the same key in the runtime's layout cache.
-  const SizedRun* collidingWith(const SizedRun& first, double share, const Runtime& runtime);
+  /// A shape about `share` smaller than `first` in each dimension, with the same key in the runtime's pattern cache.
+  const SizedRun* collidingWith(const SizedRun& first, double share, const Target& runtime);
 
  private:
   Point near(const Point& target) const { return shapes_.near(target).value_or(worst_); }
@@ -55,4 +43,4 @@ class ShapeSamples final : public ShapeSource {
   std::optional<size_t> batch_;
 };
 
-}  // namespace memplan
+}  // namespace memplan::adversary

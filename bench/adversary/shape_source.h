@@ -5,7 +5,7 @@
 
 #include "core/program.h"
 
-namespace memplan {
+namespace memplan::adversary {
 
 /// The shapes that a search for reserved memory tries: seeded, so that every run tries the same ones.
 class ShapeSource {
@@ -33,25 +33,35 @@ class ShapeSource {
   /// It lives until `trim`.
   const SizedRun& sized(const Point& shape) {
     auto known = runs_.find(shape);
-    if (known == runs_.end()) known = runs_.emplace(shape, sizer_.at(shape)).first;
-    return known->second;
+    if (known != runs_.end()) return known->second;
+    SizedRun& run = runs_.emplace(shape, sizer_.at(shape)).first->second;
+    if (!variesWorkspace_) return run;
+    // As cuDNN does, it gives equal convolutions at one shape the same workspace.
+    const uint64_t seed = random_();
+    for (int64_t& bytes : run.workspaceBytes)
+      bytes = bytes / 4 * static_cast<int64_t>((seed ^ bytes) * kMixer % 251 % 5);
+    return run;
   }
+  /// From now on, each kernel takes none, some or all of its workspace.
+  void varyWorkspace() { variesWorkspace_ = true, runs_.clear(); }
   /// Ends the life of the runs given out, if they take much memory.
   void trim() {
     constexpr size_t kMostSizes = 500'000;
     if (!runs_.empty() && runs_.size() * (runs_.begin()->second.bufferBytes.size() + 32) > kMostSizes) runs_.clear();
   }
 
-  void reseed(uint64_t seed) { random_.seed(seed); }
   /// Uniform from 0 to 1.
   double fraction() { return static_cast<double>(random_() >> 11) * 0x1p-53; }
   bool chance(double probability) { return fraction() < probability; }
   size_t below(size_t count) { return random_() % count; }
 
  private:
+  static constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
+
   const ProgramSizer& sizer_;
+  bool variesWorkspace_ = false;
   std::mt19937_64 random_{0};
   std::map<Point, SizedRun> runs_;
 };
 
-}  // namespace memplan
+}  // namespace memplan::adversary

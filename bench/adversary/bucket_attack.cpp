@@ -1,19 +1,19 @@
-#include "bench/adversary/bucket_orders.h"
+#include "bench/adversary/bucket_attack.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "bench/adversary/history_search.h"
 
-namespace memplan {
+namespace memplan::adversary {
 namespace {
 
 using BucketOrder = std::vector<const SizedRun*>;
 
-/// Small runs leave regions that large ones cannot use, and a cached layout is held beside a run that shares its key
+/// Small runs leave regions that large ones cannot use, and a cached pattern is held beside a run that shares its key
 /// but not its sizes. So an order is a history of short batches, and then every bucket in full, twice.
 class BucketOrderMaker {
  public:
-  BucketOrderMaker(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets)
+  BucketOrderMaker(const Target& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets)
       : runtime_(runtime), runs_(runs), buckets_(buckets) {}
 
   BucketOrder make(size_t index) {
@@ -62,32 +62,32 @@ class BucketOrderMaker {
     order_.push_back(&run);
     const double choice = runs_.fraction();
     if (choice < 0.25) order_.push_back(&run);
-    const auto key = runtime_.layoutKey(run.point);
+    const auto key = runtime_.patternKey(run.point);
     for (int attempt = 0; key && choice > 0.6 && attempt < kTries; ++attempt) {
       const BatchedBucket& bucket = anyBucket();
       const auto shortBy = static_cast<int64_t>(runs_.below(1 + std::min<int64_t>(bucket.batch / 4, 15)));
       const SizedRun& other = runs_.drawn(bucket, bucket.batch - shortBy, 0.1);
-      if (&other == &run || runtime_.layoutKey(other.point) != key) continue;
+      if (&other == &run || runtime_.patternKey(other.point) != key) continue;
       order_.push_back(&other);
       break;
     }
   }
 
-  const Runtime& runtime_;
+  const Target& runtime_;
   BucketRuns& runs_;
   const std::vector<BatchedBucket>& buckets_;
   BucketOrder order_;
 };
 
-ReservedResult replayBucketOrders(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
-                                  int64_t capacity, size_t mostRuns) {
-  ReservedResult result;
+Attack replayBucketOrders(const Target& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
+                          int64_t capacity, size_t mostRuns) {
+  Attack result;
   BucketOrderMaker orders(runtime, runs, buckets);
-  for (; result.runsTried < mostRuns && !result.fails; ++result.ordersTried) {
+  for (size_t order = 0; result.runsTried < mostRuns && !result.fails; ++order) {
     runs.trim();
-    RunOrder tried{.variant = result.ordersTried % runtime.variantCount()};
+    RunOrder tried{.variant = order % runtime.variantCount()};
     const auto process = runtime.start({.capacity = capacity, .variant = tried.variant});
-    for (const SizedRun* run : orders.make(result.ordersTried))
+    for (const SizedRun* run : orders.make(order))
       if (!result.tryRun(*process, *run, tried)) break;
   }
   return result;
@@ -95,13 +95,11 @@ ReservedResult replayBucketOrders(const Runtime& runtime, BucketRuns& runs, cons
 
 }  // namespace
 
-ReservedResult searchBucketOrders(const Runtime& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
-                                  int64_t capacity, size_t mostRuns, const RunOrder* hint) {
-  runs.use(buckets);
-  const bool isLeastBatch = llvm::all_of(buckets, [](const BatchedBucket& bucket) { return bucket.batch == 1; });
-  return searchHistory(runtime, runs, {capacity, mostRuns, isLeastBatch, hint}, [&](size_t plainRuns) {
+Attack attackBucketOrders(const Target& runtime, BucketRuns& runs, const std::vector<BatchedBucket>& buckets,
+                          int64_t capacity, size_t effort) {
+  return searchHistory(runtime, runs, capacity, affordableRuns(runtime.program(), effort), [&](size_t plainRuns) {
     return replayBucketOrders(runtime, runs, buckets, capacity, plainRuns);
   });
 }
 
-}  // namespace memplan
+}  // namespace memplan::adversary

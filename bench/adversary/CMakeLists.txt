@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(adversary ${sources})
+memplan_unite_by_folder(adversary ${sources})
+target_link_libraries(adversary PRIVATE memplan_cli)
+set_target_properties(adversary PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
