@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <optional>
 
 #include "core/byte_size.h"
 #include "core/error.h"
@@ -16,13 +19,63 @@ constexpr std::string_view kGpuTable =
     ;
 constexpr std::string_view kDeviceKinds[] = {"card", "variant", "slice", "shared"};
 
+/// They tell no listed device from another. A word comes before those that it starts with.
+constexpr std::string_view kIdleWords[] = {"nvidia",     "geforce", "tesla", "jetson", "blackwell", "edition",
+                                           "generation", "gpu",     "mig",   "pcie",   "sxm2",      "sxm3",
+                                           "sxm4",       "sxm5",    "sxm",   "hbm2e",  "hbm3e",     "hbm3"};
+
 std::string comparableName(std::string_view name) {
   std::string text = lowercase(name);
-  for (const std::string_view word : {"nvidia", "geforce", "tesla", "jetson", "sxm4", "sxm2", "sxm", "pcie", "mig"})
+  for (const std::string_view word : kIdleWords)
     if (const size_t at = text.find(word); at != std::string::npos) text.erase(at, word.size());
   std::erase_if(text, [](unsigned char c) { return std::isalnum(c) == 0; });
   if (text.ends_with("gb")) text.resize(text.size() - 2);
   return text;
+}
+
+bool answersTo(const Device& device, const std::string& wanted) {
+  const auto matches = [&](const std::string& name) {
+    const std::string own = comparableName(name);
+    return wanted == own || wanted == own + std::to_string(device.nominalGigabytes);
+  };
+  return matches(device.name) || llvm::any_of(device.otherNames, matches);
+}
+
+/// Where a MIG profile such as "1g.10gb" starts in a lower-case name.
+std::optional<size_t> startOfMigProfile(const std::string& name) {
+  const size_t dot = name.find("g.");
+  if (dot == std::string::npos || dot == 0 || !llvm::isDigit(name[dot - 1])) return std::nullopt;
+  return dot - 1;
+}
+
+/// Null unless exactly one slice has that profile, on that card if one is named.
+const Device* findSlice(std::string_view card, std::string_view profile) {
+  const Device* parent = findDevice(card);
+  if (parent == nullptr && !comparableName(card).empty()) return nullptr;
+  const Device* found = nullptr;
+  for (const Device& device : listedDevices()) {
+    const auto [ownCard, ownProfile] = llvm::StringRef(device.name).split(':');
+    if (comparableName(ownProfile) != comparableName(profile) || (parent != nullptr && ownCard != parent->name))
+      continue;
+    if (found != nullptr) return nullptr;
+    found = &device;
+  }
+  return found;
+}
+
+Device parseDeviceRow(std::string_view line) {
+  const std::vector<std::string_view> cells = split(line, '\t');
+  const auto number = [&](size_t column) { return parseInteger(cells.at(column), "gpus.tsv"); };
+  Device device{.name = std::string(cells[0]),
+                .kind = static_cast<Device::Kind>(llvm::find(kDeviceKinds, cells.at(1)) - std::begin(kDeviceKinds)),
+                .nominalGigabytes = number(2),
+                .capability = static_cast<int>(number(3)),
+                .totalBytes = number(4) * kMiB,
+                .extraContextBytes = number(5) * kMiB,
+                .source = std::string(cells.at(6))};
+  if (cells.size() > 7)
+    for (const std::string_view name : split(cells[7], ',')) device.otherNames.emplace_back(name);
+  return device;
 }
 
 }  // namespace
@@ -33,12 +86,7 @@ const std::vector<Device>& listedDevices() {
   static const std::vector<Device> devices = [] {
     std::vector<Device> rows;
     for (const std::string_view line : split(kGpuTable, '\n')) {
-      if (line.empty() || line.starts_with('#')) continue;
-      const std::vector<std::string_view> cells = split(line, '\t');
-      const auto number = [&](size_t column) { return parseInteger(cells.at(column), "gpus.tsv"); };
-      const auto kind = static_cast<Device::Kind>(llvm::find(kDeviceKinds, cells.at(1)) - std::begin(kDeviceKinds));
-      rows.push_back(
-          {std::string(cells[0]), kind, number(2), number(3) * kMiB, number(4) * kMiB, std::string(cells.at(5))});
+      if (!line.empty() && !line.starts_with('#')) rows.push_back(parseDeviceRow(line));
     }
     return rows;
   }();
@@ -46,11 +94,11 @@ const std::vector<Device>& listedDevices() {
 }
 
 const Device* findDevice(std::string_view name) {
+  if (const auto profile = startOfMigProfile(lowercase(name)))
+    return findSlice(name.substr(0, *profile), name.substr(*profile));
   const std::string wanted = comparableName(name);
-  for (const Device& device : listedDevices()) {
-    const std::string own = comparableName(device.name);
-    if (wanted == own || wanted == own + std::to_string(device.nominalGigabytes)) return &device;
-  }
+  for (const Device& device : listedDevices())
+    if (answersTo(device, wanted)) return &device;
   return nullptr;
 }
 
@@ -72,7 +120,7 @@ const Device& requireDevice(std::string_view name) {
 
 bool isSharedPoolName(std::string_view name) {
   const std::string text = lowercase(name);
-  return llvm::any_of(std::array{"orin", "xavier", "tegra", "thor", "jetson"},
+  return llvm::any_of(std::array{"orin", "xavier", "tegra", "thor", "jetson", "gb10"},
                       [&](const char* word) { return text.find(word) != std::string::npos; });
 }
 

@@ -10,7 +10,7 @@ target_link_libraries(memplan_test_support PUBLIC memplan_onnx_import GTest::gmo
 target_compile_definitions(memplan_test_support PRIVATE MEMPLAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # One program for each folder, from tests/FOLDER/*.cpp.
-foreach(folder core size_lists onnx_import cost_models planner measure cli)
+foreach(folder core job size_lists onnx_import cost_models planner measure cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})

@@ -27,15 +27,17 @@ class GpusCommand final : public Command {
       });
       return ExitCode::Ok;
     }
-    std::vector<std::vector<std::string>> rows = {{"name", "kind", "nominal", "CUDA gets", "extra context"}};
+    std::vector<std::vector<std::string>> rows = {
+        {"name", "kind", "capability", "nominal", "CUDA gets", "extra context"}};
     for (const Device& device : listedDevices()) {
-      rows.push_back({device.name, std::string(nameOf(device.kind)), fmt::format("{} GB", device.nominalGigabytes),
-                      withCommas(device.totalBytes / kMiB) + " MiB",
+      rows.push_back({device.name, std::string(nameOf(device.kind)),
+                      fmt::format("{}.{}", device.capability / 10, device.capability % 10),
+                      fmt::format("{} GB", device.nominalGigabytes), withCommas(device.totalBytes / kMiB) + " MiB",
                       withCommas(device.extraContextBytes / kMiB) + " MiB"});
     }
-    console.out = formatTable(rows, "llrrr", "") +
+    console.out = formatTable(rows, "llrrrr", "") +
                   "\nThe figures are from public reports; --json names them. A slice is of MIG, and a shared pool also "
-                  "holds the host's memory.\n";
+                  "holds the host's memory.\n--gpu also takes the names that nvidia-smi prints.\n";
     return ExitCode::Ok;
   }
 
@@ -43,7 +45,7 @@ class GpusCommand final : public Command {
   static void write(JsonWriter& out, const Device& device) {
     out.field("name", device.name).field("kind", nameOf(device.kind)).field("nominal_gb", device.nominalGigabytes);
     out.field("total_bytes", device.totalBytes).field("extra_context_bytes", device.extraContextBytes);
-    out.field("source", device.source);
+    out.field("capability", int64_t{device.capability}).field("source", device.source);
   }
 };
 
