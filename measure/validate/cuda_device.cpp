@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.h"
-#include "core/interval.h"
 
 namespace memplan {
 namespace {
@@ -15,6 +15,8 @@ namespace {
 constexpr int kCudaSuccess = 0;
 constexpr int kCudaNotFound = 500;
 constexpr int kCudaAttributeIntegrated = 18;
+constexpr int kCudaAttributeCapabilityMajor = 75;
+constexpr int kCudaAttributeCapabilityMinor = 76;
 struct NvmlMemory {
   unsigned long long total;
   unsigned long long free;
@@ -51,7 +53,8 @@ CudaDevice::CudaDevice() : driver_(dlopen("libcuda.so.1", RTLD_NOW)) {
   call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device_);
   name_ = name.data();
 
-  const int64_t freeAtStart = freeBytesWithoutContext();
+  const std::optional<int64_t> freeAtStart = freeBytesWithoutContext();
+  knowsOthers_ = freeAtStart.has_value();
   // The CUDA runtime inside ONNX Runtime shares the primary context.
   void* context = nullptr;
   call("cuDevicePrimaryCtxRetain", &context, device_);
@@ -60,14 +63,25 @@ CudaDevice::CudaDevice() : driver_(dlopen("libcuda.so.1", RTLD_NOW)) {
   size_t total = 0;
   call("cuMemGetInfo_v2", &freeNow, &total);
   totalBytes_ = static_cast<int64_t>(total);
-  availableBytes_ = std::clamp(freeAtStart, static_cast<int64_t>(std::min(freeNow, total)), totalBytes_);
+  availableBytes_ =
+      std::clamp(freeAtStart.value_or(totalBytes_), static_cast<int64_t>(std::min(freeNow, total)), totalBytes_);
 }
 
+int CudaDevice::attribute(int which) const {
+  int value = 0;
+  call("cuDeviceGetAttribute", &value, which, device_);
+  return value;
+}
+
+int CudaDevice::capability() const {
+  return 10 * attribute(kCudaAttributeCapabilityMajor) + attribute(kCudaAttributeCapabilityMinor);
+}
+
+bool CudaDevice::sharesHostMemory() const { return attribute(kCudaAttributeIntegrated) != 0; }
+
 void CudaDevice::holdBackBeyond(int64_t budget) {
-  int isIntegrated = 0;
-  call("cuDeviceGetAttribute", &isIntegrated, kCudaAttributeIntegrated, device_);
   // An integrated GPU shares its memory with the whole system, which must not starve.
-  if (isIntegrated != 0 || budget >= availableBytes_) return;
+  if (sharesHostMemory() || budget >= availableBytes_) return;
   const int64_t before = freeBytes();
   if (allocate(std::min(availableBytes_ - budget, before)) != nullptr) availableBytes_ -= before - freeBytes();
 }
@@ -87,8 +101,7 @@ int64_t CudaDevice::freeBytes() const {
 }
 
 /// CUDA reports memory only to a context, and so cannot tell that context from other processes. NVML can.
-/// Without it, all that is in use counts as this process's.
-int64_t CudaDevice::freeBytesWithoutContext() const {
+std::optional<int64_t> CudaDevice::freeBytesWithoutContext() const {
   void* nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
   std::array<char, 32> bus = {};
   void* handle = nullptr;
@@ -101,7 +114,7 @@ int64_t CudaDevice::freeBytesWithoutContext() const {
                        tryCall("cuDeviceTotalMem_v2", &total, device_) == 0;
   // For a MIG slice, NVML describes the whole card.
   const bool isSameDevice = isKnown && total > memory.total / 4 * 3;
-  return isSameDevice ? static_cast<int64_t>(memory.free) : kInfinity;
+  return isSameDevice ? std::optional(static_cast<int64_t>(memory.free)) : std::nullopt;
 }
 
 }  // namespace memplan

@@ -17,6 +17,8 @@ struct MachineMessage {
   MessageText device{"cpu"};
   int64_t totalBytes = 0;
   int64_t availableBytes = 0;
+  int capability = 0;
+  bool sharesHostMemory = false;
   MessageText ortVersion;
   int ortMinorVersion = 0;
 };
@@ -26,7 +28,9 @@ std::string probeGpu(MachineMessage& found) try {
   const CudaDevice device;
   found.device = MessageText(device.name());
   found.totalBytes = device.totalBytes();
-  found.availableBytes = device.availableBytes();
+  found.availableBytes = device.surelyAvailableBytes();
+  found.capability = device.capability();
+  found.sharesHostMemory = device.sharesHostMemory();
   return "";
 } catch (const BadInput& missing) {
   return missing.what();
@@ -66,6 +70,8 @@ Machine probeMachine(const MachineNeeds& needs) {
                                    machine.device = found.device.str();
                                    machine.totalBytes = found.totalBytes;
                                    machine.availableBytes = found.availableBytes;
+                                   machine.capability = found.capability;
+                                   machine.sharesHostMemory = found.sharesHostMemory;
                                    machine.ortVersion = found.ortVersion.str();
                                    machine.ortMinorVersion = found.ortMinorVersion;
                                  });

@@ -40,6 +40,8 @@ int64_t setting(const char* name, int64_t fallback) {
   return text != nullptr ? std::strtoll(text, nullptr, 10) : fallback;
 }
 
+int capability() { return static_cast<int>(setting("STAND_IN_CAPABILITY", 75)); }
+
 size_t totalBytes() { return device().capacity; }
 
 size_t freeBytes() {
@@ -88,6 +90,9 @@ namespace {
 constexpr int kSuccess = 0;
 constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
+constexpr int kAttributeIntegrated = 18;
+constexpr int kAttributeCapabilityMajor = 75;
+constexpr int kAttributeCapabilityMinor = 76;
 
 }  // namespace
 
@@ -110,8 +115,11 @@ int cuDeviceGetName(char* name, int length, int /*device*/) {
   return kSuccess;
 }
 
-int cuDeviceGetAttribute(int* value, int /*attribute*/, int /*device*/) {
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   *value = 0;
+  if (attribute == kAttributeIntegrated) *value = static_cast<int>(stand_in::setting("STAND_IN_INTEGRATED", 0));
+  if (attribute == kAttributeCapabilityMajor) *value = stand_in::capability() / 10;
+  if (attribute == kAttributeCapabilityMinor) *value = stand_in::capability() % 10;
   return kSuccess;
 }
 

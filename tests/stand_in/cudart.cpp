@@ -114,8 +114,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* out, int) {
   *out = {};
   std::snprintf(out->name, sizeof out->name, "%s", stand_in::kDeviceName);
   out->totalGlobalMem = stand_in::totalBytes();
-  out->major = stand_in::kComputeMajor;
-  out->minor = stand_in::kComputeMinor;
+  out->major = stand_in::capability() / 10;
+  out->minor = stand_in::capability() % 10;
   out->multiProcessorCount = 40;
   out->warpSize = 32;
   out->maxThreadsPerBlock = out->maxThreadsPerMultiProcessor = 1024;
@@ -157,7 +157,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 /// CUB picks its tuning from ptxVersion.
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
   *attributes = {};
-  attributes->ptxVersion = attributes->binaryVersion = 10 * stand_in::kComputeMajor + stand_in::kComputeMinor;
+  attributes->ptxVersion = attributes->binaryVersion = stand_in::capability();
   attributes->maxThreadsPerBlock = 1024;
   attributes->numRegs = 32;
   return cudaSuccess;

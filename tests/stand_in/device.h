@@ -7,13 +7,13 @@
 /// for the driver, which the other libraries link to. README.md lists the settings.
 namespace stand_in {
 
-constexpr int kComputeMajor = 7;
-constexpr int kComputeMinor = 5;
 constexpr const char* kDeviceName = "memplan stand-in device (not a GPU)";
 
 /// A number from the environment.
 int64_t setting(const char* name, int64_t fallback);
 
+/// 75 for compute capability 7.5.
+int capability();
 size_t totalBytes();
 size_t freeBytes();
 /// Null where the device is full.
