@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include "core/expr_node.h"
+#include "core/limits.h"
 #include "planner/solver/smt_text.h"
 
 namespace memplan {
 namespace {
 
-/// Past this many questions, boxes are split further instead.
+/// Past any of these, each about a second's work, boxes are split further instead.
 constexpr size_t kMostSolverQuestions = 200;
+constexpr uint64_t kMostSolverSteps = Solver::kDefaultSteps;
+constexpr int64_t kMostValuesTried = 4'000'000;
 
 std::vector<Expr> formulasOf(const std::vector<Factor>& factors) {
   std::vector<Expr> formulas;
@@ -45,7 +48,14 @@ int64_t FactorEnds::tighten(Expr factor, Interval range, int64_t sign, int64_t l
   const Evaluator evaluator(factor);
   const auto valueAt = [&](int64_t size) { return sign * evaluator.at(Point(dimension + 1, size)).front(); };
   int64_t best = std::max(valueAt(range.lo), valueAt(range.hi));
-  for (int round = 0; best < loose && round < kRounds && solver_.questionCount() < kMostSolverQuestions; ++round) {
+  // Remainders, which the solver is slow on, repeat: their ends turn up early, or the range is soon gone through.
+  const int64_t tries = std::min({range.count(), limits::kTabulatedRange, kMostValuesTried - valuesTried_});
+  for (int64_t i = 0; i < tries && best < loose; ++i, ++valuesTried_) best = std::max(best, valueAt(range.hi - i));
+  if (tries == range.count()) return best;
+  const auto mayAsk = [&] {
+    return solver_.questionCount() < kMostSolverQuestions && solver_.stepsTaken() < kMostSolverSteps;
+  };
+  for (int round = 0; best < loose && round < kRounds && mayAsk(); ++round) {
     const std::string variable = fmt::format("d{}", dimension);
     const SmtTerms terms(factor, "d");
     const std::string exceeds = fmt::format("({} {} {})", sign > 0 ? ">" : "<", terms[factor], smtNumber(sign * best));

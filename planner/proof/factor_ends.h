@@ -16,7 +16,8 @@ struct Lemma {
 };
 
 /// The least and greatest value of each factor over a box. They come from a table of the factor's values where the
-/// range is narrow, from the solver where it is wide, and from interval arithmetic where neither answers.
+/// range is narrow, from trying values and then the solver where it is wide, and from interval arithmetic where neither
+/// answers.
 class FactorEnds {
  public:
   FactorEnds(const std::vector<Factor>& factors, Solver& solver);
@@ -32,6 +33,7 @@ class FactorEnds {
   Solver& solver_;
   Evaluator evaluator_;
   std::map<std::tuple<size_t, int64_t, int64_t>, Interval> tightened_;
+  int64_t valuesTried_ = 0;
 };
 
 }  // namespace memplan

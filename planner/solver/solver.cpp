@@ -25,6 +25,20 @@ void setLimits(Z3_context context, Z3_solver solver, unsigned steps) {
   Z3_params_dec_ref(context, params);
 }
 
+/// The count runs on over all solvers of a context.
+uint64_t stepsOfContext(Z3_context context, Z3_solver solver) {
+  Z3_stats statistics = Z3_solver_get_statistics(context, solver);
+  Z3_stats_inc_ref(context, statistics);
+  const auto release = llvm::make_scope_exit([&] { Z3_stats_dec_ref(context, statistics); });
+  for (unsigned i = 0; i < Z3_stats_size(context, statistics); ++i) {
+    if (std::string_view(Z3_stats_get_key(context, statistics, i)) != "rlimit count") continue;
+    return Z3_stats_is_uint(context, statistics, i)
+               ? Z3_stats_get_uint_value(context, statistics, i)
+               : static_cast<uint64_t>(Z3_stats_get_double_value(context, statistics, i));
+  }
+  return 0;
+}
+
 SolverAnswer readModel(Z3_context context, Z3_solver solver, const std::vector<std::string>& variables) {
   Z3_model model = Z3_solver_get_model(context, solver);
   Z3_model_inc_ref(context, model);
@@ -60,7 +74,9 @@ SolverAnswer Solver::check(const std::vector<std::string>& variables, const std:
   Z3_solver_from_string(context_, solver, script.c_str());
   if (Z3_get_error_code(context_) != Z3_OK) return {};
   const Z3_lbool result = Z3_solver_check(context_, solver);
-  if (Z3_get_error_code(context_) != Z3_OK || result == Z3_L_UNDEF) return {};
+  if (Z3_get_error_code(context_) != Z3_OK) return {};
+  steps_ = stepsOfContext(context_, solver);
+  if (result == Z3_L_UNDEF) return {};
   return result == Z3_L_FALSE ? SolverAnswer{SolverAnswer::Kind::Impossible} : readModel(context_, solver, variables);
 }
 

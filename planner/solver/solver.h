@@ -31,10 +31,13 @@ class Solver {
   SolverAnswer check(const std::vector<std::string>& variables, const std::string& assertion,
                      unsigned steps = kDefaultSteps);
   size_t questionCount() const { return questions_; }
+  /// Over all questions.
+  uint64_t stepsTaken() const { return steps_; }
 
  private:
   _Z3_context* context_ = nullptr;
   size_t questions_ = 0;
+  uint64_t steps_ = 0;
 };
 
 }  // namespace memplan
