@@ -70,13 +70,14 @@ void redeclareShapes(Graph& graph) {
   }
 }
 
-const Node* findBakedSize(const Graph& original, const Graph& resized) {
+std::vector<const Node*> findBakedSizes(const Graph& original, const Graph& resized) {
+  std::vector<const Node*> baked;
   // Up to the first subgraph, both graphs number their tensors alike.
   for (const Node& node : original.main.nodes) {
     if (!node.blocks.empty()) break;
-    if (holdsOldSize(node, original, resized)) return &node;
+    if (holdsOldSize(node, original, resized)) baked.push_back(&node);
   }
-  return nullptr;
+  return baked;
 }
 
 }  // namespace memplan

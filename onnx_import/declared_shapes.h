@@ -11,7 +11,7 @@ std::optional<std::string> checkDeclaredShapes(const Graph& graph);
 /// Rewrites the fixed sizes that the file declares as an export at the new sizes would.
 void redeclareShapes(Graph& graph);
 
-/// The first node of a resized graph that holds one of the `original` graph's sizes as a constant.
-const Node* findBakedSize(const Graph& original, const Graph& resized);
+/// The nodes of a resized graph that hold one of the `original` graph's sizes as a constant.
+std::vector<const Node*> findBakedSizes(const Graph& original, const Graph& resized);
 
 }  // namespace memplan

@@ -5,11 +5,13 @@
 
 #include "core/error.h"
 #include "core/expr_printer.h"
+#include "core/limits.h"
 #include "core/text.h"
 #include "onnx_import/declared_shapes.h"
 #include "onnx_import/inputs/binding.h"
 #include "onnx_import/inputs/flag_syntax.h"
 #include "onnx_import/inputs/open_ranges.h"
+#include "onnx_import/nearest_sizes.h"
 #include "onnx_import/output_bounds.h"
 
 namespace memplan {
@@ -37,15 +39,16 @@ void recordAssumptions(const Assumptions& given, const Inference& inference, llv
   }
   for (const Tensor& tensor : model.graph.tensors) {
     if (!inference.assumedOutputs().contains(tensor.name)) continue;
-    model.assumptions.push_back(fmt::format("{}, from an unknown operator, is {}{} and needs no work space",
-                                            quote(tensor.name), nameOf(tensor.type),
-                                            printable(ExprPrinter().print(tensor.shape))));
+    model.assumptions.push_back(fmt::format("{}, from an unknown operator, is {}{}", quote(tensor.name),
+                                            nameOf(tensor.type), printable(ExprPrinter().print(tensor.shape))));
   }
 }
 
-Model inferModel(const SourceGraph& source, const InputLayout& layout, const InputRequest& request) {
+Model inferModel(const SourceGraph& source, const InputLayout& layout, const InputRequest& request,
+                 Rebatching* rebatching = nullptr) {
   Model model{.resized = layout.resized, .batchIsOpen = layout.batchIsOpen};
   Binding binding = bindInputs(source, layout, request, model);
+  binding.assumptions.rebatching = rebatching;
   std::optional<Inference> inference;
   const auto inferUnder = [&](const Assumptions& assumptions) {
     inference.emplace(*model.pool, assumptions);
@@ -89,33 +92,91 @@ std::optional<Model> inferAtDeclaredSizes(const SourceGraph& source, InputLayout
   }
 }
 
-void explainResize(const SourceGraph& source, const InputLayout& layout, const InputRequest& request, Model& model) {
+/// Whether all inputs get one new batch, and keep their other fixed sizes.
+bool resizesOnlyTheBatch(const InputLayout& layout) {
+  ptrdiff_t batchAxesLeft = 0;
+  for (const InputAxes& input : layout.inputs) batchAxesLeft += llvm::count(input.roles, AxisRole::Batch);
+  for (const AxisGroup& group : layout.groups) {
+    for (const AxisGroup::Place& place : group.places) {
+      const auto& size = layout.inputs[place.input].declared[place.axis].size;
+      if (group.dimension.role == AxisRole::Batch)
+        --batchAxesLeft;
+      else if (size && group.dimension.values != IntSet(Interval::of(*size)))
+        return false;
+    }
+  }
+  return batchAxesLeft == 0;
+}
+
+/// A file with fixed sizes, as a new export at the sizes of the flags would be.
+Model inferResized(const SourceGraph& source, const InputLayout& layout, const InputRequest& request) {
+  std::optional<Model> original = inferAtDeclaredSizes(source, layout, request);
+  if (original && original->graph.rejectsEverything()) original.reset();
+  std::optional<Rebatching> rebatching;
+  if (original && resizesOnlyTheBatch(layout)) rebatching.emplace(original->graph);
+  Model model = inferModel(source, layout, request, rebatching ? &*rebatching : nullptr);
+
+  const auto baked = original ? findBakedSizes(original->graph, model.graph) : std::vector<const Node*>();
+  const auto stuck =
+      llvm::find_if(baked, [&](const Node* node) { return !rebatching || !rebatching->hasRebatched(*node); });
+  const auto& requirements = model.graph.requirements;
+  // No layer rejects a batch for what it is, so the old one is baked in somewhere.
+  if (model.graph.rejectsEverything() && (rebatching || stuck != baked.end())) {
+    throw Undecided(fmt::format(
+        "the old size is baked into node {} ({}), and what a new export would hold there is unknown; export the model "
+        "again at the new size or with dynamic axes, or plan it at its own size",
+        quote(stuck != baked.end() ? (*stuck)->name : requirements.back().node),
+        printable(stuck != baked.end() ? (*stuck)->op : requirements.back().op)));
+  }
   model.warnings.emplace_back(
       "the file fixes its input sizes, and these figures are for other ones: export the model again at the new size or "
       "with dynamic axes (dynamic_shapes or dynamic_axes in torch.onnx.export; None in tf2onnx's input_signature)");
-  const std::optional<Model> original = inferAtDeclaredSizes(source, layout, request);
-  if (const Node* baked = original ? findBakedSize(original->graph, model.graph) : nullptr) {
+  if (!baked.empty()) {
     model.warnings.push_back(fmt::format("the old size is baked into node {} ({}), so editing the inputs is not enough",
-                                         quote(baked->name), baked->op));
-    const auto& requirements = model.graph.requirements;
-    if (llvm::none_of(requirements, [&](const Requirement& r) { return r.node == baked->name; })) {
-      model.bakedNode = baked->name;
-    }
+                                         quote(baked.front()->name), baked.front()->op));
   }
+  if (stuck != baked.end() &&
+      llvm::none_of(requirements, [&](const Requirement& r) { return r.node == (*stuck)->name; }))
+    model.bakedNode = (*stuck)->name;
   redeclareShapes(model.graph);
+  return model;
+}
+
+/// Formulas hold only within their ranges, so the sizes near a rejected one take an import with wider ranges.
+std::string findNearestSizes(const SourceGraph& source, InputLayout layout, InputRequest request,
+                             const Domain& rejected) try {
+  // Enough to reach the next multiple of any common stride, or the least input of a speech model.
+  constexpr int64_t kReach = 1024;
+  for (AxisGroup& group : layout.groups) {
+    IntSet& values = group.dimension.values;
+    if (values.empty()) continue;
+    const Interval asked = values.hull();
+    values = IntSet({std::min<int64_t>(asked.lo, 1), std::min(asked.hi + kReach, limits::kDimension)});
+  }
+  request.where.clear();
+  request.res = {};
+  const Model wider = inferModel(source, layout, request);
+  Point least;
+  for (const Dimension& dimension : rejected.dimensions) least.push_back(dimension.values.hull().lo);
+  return describeNearestSizes(wider.domain, wider.graph.requirements, least);
+} catch (const std::runtime_error&) {
+  return "";
 }
 
 }  // namespace
 
 Model importModel(const SourceModel& source, const InputRequest& request) {
   InputLayout layout = layOutInputs(source.graph, request);
+  separateUnequalAxes(source.graph, request, layout);
   closeOpenRanges(source.graph, request, layout);
-  Model model = inferModel(source.graph, layout, request);
-  model.warnings = source.warnings;
-  if (model.resized) {
-    explainResize(source.graph, layout, request, model);
-  } else if (auto warning = checkDeclaredShapes(model.graph)) {
+  Model model =
+      layout.resized ? inferResized(source.graph, layout, request) : inferModel(source.graph, layout, request);
+  model.warnings.insert(model.warnings.begin(), source.warnings.begin(), source.warnings.end());
+  if (auto warning = model.resized ? std::nullopt : checkDeclaredShapes(model.graph))
     model.warnings.push_back(std::move(*warning));
+  if (model.graph.rejectsEverything() && !layout.groups.empty()) {
+    const std::string nearest = findNearestSizes(source.graph, layout, request, model.domain);
+    if (!nearest.empty()) model.graph.requirements.back().what += "; nearest that work: " + nearest;
   }
   return model;
 }

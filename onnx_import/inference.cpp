@@ -133,6 +133,11 @@ Node Inference::inferNode(const SourceNode& source) {
     node.inputs.push_back(name.empty() ? kNoTensor : lookUp(name));
     inputs.push_back(name.empty() ? nullptr : &tensors_[node.inputs.back()]);
   }
+  std::optional<Tensor> rebatched;
+  if (const auto slot = assumptions_.rebatching != nullptr ? Rebatching::sizesSlot(node) : std::nullopt) {
+    rebatched = assumptions_.rebatching->rebatch(node, *inputs.front(), *inputs[*slot]);
+    if (rebatched) inputs[*slot] = &*rebatched;
+  }
   RuleContext context(node, inputs, source.outputs, *this);
   const auto located = [&](const std::exception& error) {
     const bool alreadyLocated = std::string_view(error.what()).starts_with("node '");

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/expr_parser.h"
+#include "onnx_import/rebatching.h"
 #include "onnx_import/rule_context.h"
 #include "onnx_import/source_model.h"
 
@@ -17,7 +18,8 @@ struct Assumptions {
   std::map<std::string, Expr> bounds;
   std::map<std::string, Value> outputs;  ///< Of unknown operators. An undefined type is taken from the file.
   bool trustDeclared = false;
-  NamedExprs names;  ///< What a declared dimension's name stands for.
+  NamedExprs names;                  ///< What a declared dimension's name stands for.
+  Rebatching* rebatching = nullptr;  ///< For a fixed export at another batch.
 };
 
 /// Walks a model's nodes through their rules. Operators with subgraphs are in control_flow.cpp and loops.cpp.

@@ -8,11 +8,12 @@ const std::vector<OperatorRule>& allRules() {
   static const std::vector<OperatorRule> rules = [] {
     std::vector<OperatorRule> joined;
     for (const auto table : {
-             attentionRules,    classicalMlRules, convolutionRules,   einsumRules,     elementwiseRules,
-             fusedRules,        generatorRules,   indexingRules,      layoutRules,     legacyRules,
-             lossRules,         matrixRules,      normalizationRules, poolingRules,    positionRules,
-             quantizationRules, recurrentRules,   reductionRules,     resamplingRules, selectionRules,
-             sequenceRules,     signalRules,      slicingRules,       stringRules,     traceRules,
+             attentionRules,   blockedRules,      classicalMlRules, convolutionRules,   einsumRules,
+             elementwiseRules, fusedRules,        generatorRules,   indexingRules,      layoutRules,
+             legacyRules,      lossRules,         matrixRules,      normalizationRules, poolingRules,
+             positionRules,    quantizationRules, recurrentRules,   reductionRules,     resamplingRules,
+             selectionRules,   sequenceRules,     signalRules,      slicingRules,       stringRules,
+             traceRules,
          }) {
       llvm::append_range(joined, table());
     }

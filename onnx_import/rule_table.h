@@ -12,10 +12,12 @@ struct OperatorRule {
 };
 
 constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+constexpr std::string_view kBlockedDomain = "com.microsoft.nchwc";
 constexpr std::string_view kMlDomain = "ai.onnx.ml";
 
 // One table for each file in rules/.
 llvm::ArrayRef<OperatorRule> attentionRules();
+llvm::ArrayRef<OperatorRule> blockedRules();
 llvm::ArrayRef<OperatorRule> classicalMlRules();
 llvm::ArrayRef<OperatorRule> convolutionRules();
 llvm::ArrayRef<OperatorRule> einsumRules();

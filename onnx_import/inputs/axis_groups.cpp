@@ -248,7 +248,9 @@ AxisGroup describeSet(const AxisSet& set, bool keepsRole, const std::vector<Axis
   }
   for (const InputAxis* axis : set.axes) {
     aliases.push_back(axis->placeName);
-    group.places.push_back(axis->place);
+    const bool byRole =
+        llvm::is_contained(std::array{Address::None, Address::PointByRole, Address::Role}, axis->address);
+    group.places.push_back({axis->place.input, axis->place.axis, !byRole});
   }
   const auto free = llvm::find_if(aliases, [&](const std::string& alias) {
     if (!keepsRole && alias == nameOf(set.role())) return false;

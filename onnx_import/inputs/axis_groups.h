@@ -10,6 +10,7 @@ struct AxisGroup {
   struct Place {
     size_t input;
     size_t axis;
+    bool isSingledOut = false;  ///< A flag gives its size by its own name or place, not by its role.
   };
 
   /// Its values are empty where no flag gives them.

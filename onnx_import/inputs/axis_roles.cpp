@@ -1,6 +1,7 @@
 #include "onnx_import/inputs/axis_roles.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "core/text.h"
 #include "onnx_import/inputs/axis_trace.h"
@@ -14,9 +15,21 @@ bool isCalled(std::string_view name, std::initializer_list<std::string_view> wor
   return llvm::is_contained(words, lowercase(name));
 }
 
+/// Whether a word for arithmetic follows the word for a role, as in "batch_plus_1" and "batch_x_beams".
+bool spellsArithmetic(std::string_view name) {
+  const std::string text = lowercase(name);
+  const size_t role = std::min({text.find("batch"), text.find("height"), text.find("width")});
+  if (role == std::string::npos) return false;
+  llvm::SmallVector<llvm::StringRef, 4> words;
+  llvm::SplitString(llvm::StringRef(text).substr(role), words, "_ ");
+  return std::any_of(words.begin(), words.end() - 1, [](llvm::StringRef word) {
+    return isCalled(word, {"plus", "minus", "times", "x", "mul", "div", "over", "-"});
+  });
+}
+
 AxisRole roleByName(const std::string& name, size_t axis, size_t rank) {
   // "height // 8" and "batch * beams" are other sizes than the ones that they name.
-  if (name.find_first_of("*/+(") != std::string::npos) return AxisRole::Other;
+  if (name.find_first_of("*/+(") != std::string::npos || spellsArithmetic(name)) return AxisRole::Other;
   if (mentions(name, "batch") || isCalled(name, {"bs", "bsz"}) || (axis == 0 && isCalled(name, {"n", "b"}))) {
     return AxisRole::Batch;
   }

@@ -76,7 +76,62 @@ void deriveFromName(AxisGroup& group, const InputLayout& layout) {
   }
 }
 
+/// Each name in `group` that it holds only for its role becomes a group without a range. The name that a flag singles
+/// out stays, or else the shortest.
+std::vector<AxisGroup> groupsOfOtherNames(const AxisGroup& group, const InputLayout& layout) {
+  const auto nameAt = [&](const AxisGroup::Place& place) -> const std::string& {
+    return layout.inputs[place.input].declared[place.axis].name;
+  };
+  std::vector<AxisGroup::Place> named = group.places;
+  llvm::erase_if(named,
+                 [&](const auto& place) { return isPlaceholderName(nameAt(place)) || isGeneratedName(nameAt(place)); });
+  const auto rank = [&](const AxisGroup::Place& place) { return std::pair(!place.isSingledOut, nameAt(place).size()); };
+  llvm::stable_sort(named, [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  std::vector<AxisGroup> others;
+  for (const AxisGroup::Place& place : named) {
+    const std::string& name = nameAt(place);
+    if (place.isSingledOut || name == nameAt(named.front()) || name == group.dimension.name) continue;
+    const auto known = llvm::find_if(others, [&](const AxisGroup& other) { return other.dimension.name == name; });
+    AxisGroup& other =
+        known != others.end() ? *known : others.emplace_back(AxisGroup{{.name = name, .aliases = {name}}});
+    other.places.push_back(place);
+    other.dimension.aliases.push_back(fmt::format("{}[{}]", layout.inputs[place.input].name, place.axis));
+  }
+  return others;
+}
+
+void splitOff(const AxisGroup& part, size_t from, InputLayout& layout) {
+  AxisGroup& group = layout.groups[from];
+  std::erase_if(group.places, [&](const AxisGroup::Place& place) {
+    return llvm::any_of(part.places,
+                        [&](const auto& gone) { return gone.input == place.input && gone.axis == place.axis; });
+  });
+  std::erase_if(group.dimension.aliases,
+                [&](const auto& alias) { return llvm::is_contained(part.dimension.aliases, alias); });
+  layout.groups.push_back(part);
+}
+
 }  // namespace
+
+void separateUnequalAxes(const SourceGraph& graph, const InputRequest& request, InputLayout& layout) {
+  InputLayout apart = layout;
+  std::vector<size_t> origins;
+  const size_t groupCount = layout.groups.size();
+  for (size_t i = 0; i < groupCount; ++i) {
+    if (lacksRange(layout.groups[i])) continue;
+    for (const AxisGroup& part : groupsOfOtherNames(layout.groups[i], layout)) {
+      splitOff(part, i, apart);
+      origins.push_back(i);
+    }
+  }
+  if (origins.empty()) return;
+  deriveFromGraph(graph, request, apart);
+  for (size_t i = 0; i < origins.size(); ++i) {
+    const AxisGroup& part = apart.groups[groupCount + i];
+    const std::string& origin = layout.groups[origins[i]].dimension.name;
+    if (part.formula != origin && part.formula.find(origin) != std::string::npos) splitOff(part, origins[i], layout);
+  }
+}
 
 void closeOpenRanges(const SourceGraph& graph, const InputRequest& request, InputLayout& layout) {
   if (llvm::none_of(layout.groups, lacksRange)) return;

@@ -18,18 +18,29 @@ Image kernelInput(const RuleContext& node, size_t index, Layout layout) {
   return imageInput(node, index, layout);
 }
 
-Dims convolved(RuleContext& node, size_t weightIndex, Layout layout = Layout::ChannelsFirst,
-               Layout weightLayout = Layout::ChannelsFirst) {
-  Image image = imageInput(node, 0, layout);
-  const Image weight = kernelInput(node, weightIndex, weightLayout);
-  node.requireEqual(image.channels, weight.channels * node.positiveAttribute("group", 1), kChannelsAgree);
+Image slideFilters(RuleContext& node, Image image, const Image& weight) {
   image.channels = weight.batch;
   const auto windows = windowsOf(node, weight.spatial);
   for (size_t i = 0; i < windows.size(); ++i) image.spatial[i] = windowCount(node, windows[i], image.spatial[i]);
-  return image.shape(layout);
+  return image;
+}
+
+Dims convolved(RuleContext& node, size_t weightIndex, Layout layout = Layout::ChannelsFirst,
+               Layout weightLayout = Layout::ChannelsFirst) {
+  const Image image = imageInput(node, 0, layout);
+  const Image weight = kernelInput(node, weightIndex, weightLayout);
+  node.requireEqual(image.channels, weight.channels * node.positiveAttribute("group", 1), kChannelsAgree);
+  return slideFilters(node, image, weight).shape(layout);
 }
 
 void conv(RuleContext& node) { node.setOutput(0, node.type(0), convolved(node, 1)); }
+
+/// Its input's channels are not checked: they are padded to a block whose size is not known.
+void blockedConv(RuleContext& node) {
+  constexpr Layout kLayout = Layout::ChannelsFirst;
+  const Image image = imageInput(node, 0, kLayout);
+  node.setOutput(0, node.type(0), slideFilters(node, image, kernelInput(node, 1, kLayout)).shape(kLayout));
+}
 
 void nhwcConv(RuleContext& node) {
   node.setOutput(0, node.type(0), convolved(node, 1, Layout::ChannelsLast, Layout::ChannelsLast));
@@ -105,6 +116,7 @@ constexpr OperatorRule kConvolutionRules[] = {
     {"NhwcConv", nhwcConv, kMicrosoftDomain},
     {"NhwcFusedConv", nhwcFusedConv, kMicrosoftDomain},
     {"QLinearConv", qLinearConv, kMicrosoftDomain},
+    {"Conv", blockedConv, kBlockedDomain},
 };
 
 }  // namespace

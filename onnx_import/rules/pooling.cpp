@@ -98,6 +98,10 @@ constexpr OperatorRule kPoolingRules[] = {
     {"NhwcMaxPool", nhwcMaxPool, kMicrosoftDomain},
     {"QLinearAveragePool", pool, kMicrosoftDomain},
     {"QLinearGlobalAveragePool", globalPool, kMicrosoftDomain},
+    {"AveragePool", pool, kBlockedDomain},
+    {"GlobalAveragePool", globalPool, kBlockedDomain},
+    {"GlobalMaxPool", globalPool, kBlockedDomain},
+    {"MaxPool", pool, kBlockedDomain},
 };
 
 }  // namespace

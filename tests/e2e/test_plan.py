@@ -83,7 +83,7 @@ def test_a_static_model_needs_no_flag_and_can_be_resized(memplan, zoo):
 
 def test_a_baked_size_is_named(memplan, write_model):
     text = "g (float[1, 3, 32, 32] x) => (float y) <int64[2] to = {1, 3072}> { [flatten] y = Reshape(x, to) }"
-    done = memplan(write_model(text), "--res", 64, status=1)
+    done = memplan(write_model(text), "--res", 64, status=3)
     assert "baked into node 'flatten'" in done.stderr
 
 
