@@ -4,7 +4,7 @@
 bench/ort_accuracy.py compare models_zoo/*.onnx
 bench/ort_accuracy.py record my.onnx --run batch=1,seq=128 --run batch=8,seq=512 --records build/records
 bench/ort_accuracy.py compare my.onnx --records build/records
-bench/ort_accuracy.py cpu my.onnx --run batch=1,seq=128
+bench/ort_accuracy.py cpu my.onnx --run batch=1,seq=128 --version 1.32.0
 """
 
 import argparse
@@ -17,6 +17,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -52,28 +53,29 @@ def runnable(model: Path) -> Iterator[Path]:
         yield copy
 
 
-def probe(model: Path, shapes: list[Dims], *flags: str) -> Any:
+def probe(version: str, model: Path, shapes: list[Dims], *flags: str) -> Any:
     sys.path.append(str(ROOT / "tests/stand_in"))
-    device = import_module("stand_in").set_up()
+    device = import_module("stand_in").set_up(version)
     command = sys.executable, ROOT / "bench/ort_probe.py", device.ort_library, model, json.dumps(shapes), *flags
     return json_of(*command, environment=device.environment(capacity=1 << 40))
 
 
-def record(model: Path, shapes: list[Dims]) -> dict[str, Any]:
-    live = probe(model, shapes, "--weights-outside", "--no-pattern", "--no-arena")
+def record(version: str, model: Path, shapes: list[Dims]) -> dict[str, Any]:
+    real = partial(probe, version, model)
+    live = real(shapes, "--weights-outside", "--no-pattern", "--no-arena")
     runs = [
         {
             "dims": dims,
             "peak_live_bytes": peak,
-            "reserved_bytes_weights_outside": probe(model, [dims] * 2, "--weights-outside")["held"],
-            "reserved_bytes_default_samples": [probe(model, [dims] * 2)["held"][1] for _ in range(DEFAULT_PROCESSES)],
+            "reserved_bytes_weights_outside": real([dims] * 2, "--weights-outside")["held"],
+            "reserved_bytes_default_samples": [real([dims] * 2)["held"][1] for _ in range(DEFAULT_PROCESSES)],
         }
         for dims, peak in zip(shapes, live["peak"], strict=True)
     ]
     sequences = [
         {
             "arena_extend_strategy": strategy,
-            "reserved_bytes": probe(model, shapes, "--weights-outside", "--no-pattern", "--strategy", strategy)["held"],
+            "reserved_bytes": real(shapes, "--weights-outside", "--no-pattern", "--strategy", strategy)["held"],
         }
         for strategy in STRATEGIES
     ]
@@ -82,7 +84,7 @@ def record(model: Path, shapes: list[Dims]) -> dict[str, Any]:
 
 def simulate(model: Path, shapes: list[Dims], *settings: str, flags: tuple[str, ...] = ()) -> Any:
     runs = [f"--run={','.join(f'{name}={size}' for name, size in dims.items())}" for dims in shapes]
-    options = "--json", "--runtime-version=1.30", *(f"--set={setting}" for setting in settings), *flags
+    options = "--json", *(f"--set={setting}" for setting in settings), *flags
     return json_of(MEMPLAN, "simulate", model, *runs, *options)
 
 
@@ -105,6 +107,8 @@ def range_case(low: int, high: int, samples: list[int]) -> Case:
 
 
 def compare(model: Path, truth: Any, flags: tuple[str, ...] = ()) -> Iterator[Case]:
+    flags = (*flags, f"--runtime-version={truth['onnxruntime']}")
+
     def reserved(shapes: list[Dims], *settings: str) -> list[int]:
         runs = simulate(model, shapes, WEIGHTS_OUTSIDE, *settings, flags=flags)["runs"]
         return [run["reserved_bytes"] for run in runs]
@@ -151,11 +155,11 @@ def print_comparison(models: list[Path], records: Path, flags: tuple[str, ...]) 
     return answered and all(case.error >= -TOLERANCE for case in everything if case.kind == "live")
 
 
-def print_cpu_comparison(model: Path, shapes: list[Dims]) -> None:
+def print_cpu_comparison(version: str, model: Path, shapes: list[Dims]) -> None:
     """Weights are left out, as the CPU provider maps some from their file, past any allocator."""
     with runnable(model) as path:
-        real = probe(path, shapes, "--cpu", "--no-pattern", "--no-arena")
-    ours = simulate(model, shapes, NO_PATTERN, flags=("--runtime=ort-cpu",))
+        real = probe(version, path, shapes, "--cpu", "--no-pattern", "--no-arena")
+    ours = simulate(model, shapes, NO_PATTERN, flags=("--runtime=ort-cpu", f"--runtime-version={version}"))
     for run, peak in zip(ours["runs"], real["peak"], strict=True):
         predicted, measured = run["peak_live_bytes"] - ours["weights_bytes"], peak - real["loaded"]
         print(f"{model.stem} {run['dims']}: {predicted:,} for {measured:,}, {predicted / measured - 1:+.2%}")
@@ -171,6 +175,7 @@ def main() -> int:
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--records", type=Path, default=ROOT / "models_zoo/records", help="the folder of NAME.json")
     parser.add_argument("--run", action="append", type=parse_dims, help="a shape; by default those of the record")
+    parser.add_argument("--version", default="1.30.0", help="the onnxruntime-gpu to run; compare takes the record's")
     parser.add_argument("--precision", help="compare what memplan predicts for a conversion with that file's record")
     options = parser.parse_args()
     try:
@@ -181,12 +186,12 @@ def main() -> int:
             path = options.records / f"{model.stem}.json"
             shapes = options.run or [shape["dims"] for shape in json.loads(path.read_text())["shapes"]]
             if options.action == "cpu":
-                print_cpu_comparison(model, options.run or shapes[:1])
+                print_cpu_comparison(options.version, model, options.run or shapes[:1])
                 continue
             options.records.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(".partial")
             with runnable(model) as ready:
-                draft.write_text(json.dumps(record(ready, shapes)) + "\n")
+                draft.write_text(json.dumps(record(options.version, ready, shapes)) + "\n")
             draft.replace(path)
     except (OSError, RuntimeError) as error:
         print(f"ort_accuracy.py: {error}", file=sys.stderr)

@@ -47,7 +47,6 @@ struct LoadedModel {
         ioBinding(options.ioBinding),
         built(timesConcurrency(buildOrtProgram(graph, {.cuda = settings.cuda,
                                                        .minorVersion = minorVersion.value_or(kNewestOrtMinor),
-                                                       .oldestMinorVersion = minorVersion.value_or(kOldestOrtMinor),
                                                        .optimizationLevel = settings.optimizationLevel,
                                                        .memoryReuse = settings.memoryReuse,
                                                        .ioBinding = options.ioBinding}),

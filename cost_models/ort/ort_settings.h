@@ -26,7 +26,7 @@ struct OrtSettings {
 OrtSettings parseOrtSettings(const RuntimeOptions& options);
 
 constexpr int kOldestOrtMinor = 22;
-constexpr int kNewestOrtMinor = 30;
+constexpr int kNewestOrtMinor = 32;
 
 /// 26 for "1.26" or "1.26.1". Throws BadInput for a version that is not modelled.
 int parseOrtMinorVersion(std::string_view version);

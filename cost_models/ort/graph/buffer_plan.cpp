@@ -65,7 +65,7 @@ class Planner {
 
   std::optional<TensorId> inputToShare(const WorkNode& node) const {
     if (aliasesInput(node) && node.input(0) != kNoTensor) return plan_.owner[node.input(0)];
-    const auto slot = inPlaceInput(node);
+    const auto slot = inPlaceInput(graph_, node);
     if (!slot || node.input(*slot) == kNoTensor) return std::nullopt;
     const TensorId buffer = plan_.owner[node.input(*slot)];
     if (!isTemporary(buffer) || uses_[buffer] != 1 || !hasSameSize(graph_.in(node, *slot), graph_.out(node)))

@@ -4,6 +4,9 @@
 #include <set>
 
 #include "cost_models/ort/graph/buffer_plan.h"
+#include "cost_models/ort/graph/cpu_fallback.h"
+#include "cost_models/ort/graph/false_shapes.h"
+#include "cost_models/ort/graph/kernel_limits.h"
 #include "cost_models/ort/graph/passes/passes.h"
 #include "cost_models/ort/graph/placement.h"
 #include "cost_models/ort/graph/scratch/scratch.h"
@@ -38,12 +41,15 @@ class ProgramWriter {
   explicit ProgramWriter(const OrtProgramOptions& options) : options_(options) {}
 
   OrtProgram write(const Graph& source) && {
+    addPluginLimits(source, limits_);
     for (const Block& block : casesOf(source)) {
       const int64_t earlierBytes = program().weightBytes();
       std::vector<int64_t> earlier = std::exchange(program().weights, {});
       writeRun(source, block);
       if (program().weightBytes() < earlierBytes) program().weights = std::move(earlier);
     }
+    program().limits = std::move(limits_).take();
+    addCaveat(fallback_.caveat());
     if (!options_.cuda)
       addCaveat("The CPU provider's kernels depend on the processor; these figures are for x86-64 with AVX-512.");
     // Less than this is the shapes and axes of idle branches, which stay on the host.
@@ -65,6 +71,10 @@ class ProgramWriter {
   void writeRun(const Graph& source, const Block& block) {
     WorkGraph graph(source, block, options_);
     Scope scope{.graph = graph, .guard = block.guard, .plan = load(graph)};
+    if (declaresStaleSizes(source))
+      addStaleSizeLimits(source, block, options_, limits_);
+    else
+      addReuseLimits(graph, scope.plan, scope.guard, limits_);
     program().beginStep("(inputs)", "");
     // The CPU provider reads the caller's own memory.
     for (const TensorId input : graph.inputs()) {
@@ -133,6 +143,9 @@ class ProgramWriter {
   }
 
   void writeNodes(Scope& scope) {
+    addKernelLimits(scope.graph, scope.guard, limits_);
+    if (scope.graph.isSubgraph()) addReuseLimits(scope.graph, scope.plan, scope.guard, limits_);
+    fallback_.add(scope.graph);
     for (const auto [node, released] : llvm::zip(scope.plan.steps, scope.plan.releasedAfter)) {
       program().beginStep(node->name, node->op);
       if (!node->hasSubgraphs())
@@ -228,6 +241,8 @@ class ProgramWriter {
 
   OrtProgramOptions options_;
   OrtProgram result_;
+  LimitList limits_;
+  CpuFallback fallback_;
   std::map<DataType, BufferId> ones_;
   /// Whether an If is left after the rewrites. The idle branch of one that was folded is never loaded.
   bool keepsBranches_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,12 +9,15 @@
 namespace memplan {
 
 struct OrtProgramOptions {
-  bool cuda = true;             ///< Or the CPU provider.
-  int minorVersion = 30;        ///< Of ONNX Runtime 1.x.
-  int oldestMinorVersion = 30;  ///< Kernels get the most work space that any version from this one on takes.
-  int optimizationLevel = 99;   ///< 0 none, 1 basic, 2 extended, 3 layout, 99 all.
-  bool memoryReuse = true;      ///< enable_mem_reuse.
-  bool ioBinding = false;       ///< Inputs and outputs stay on the device: outputs outlive the run.
+  bool cuda = true;            ///< Or the CPU provider.
+  int minorVersion = 32;       ///< Of ONNX Runtime 1.x.
+  int optimizationLevel = 99;  ///< 0 none, 1 basic, 2 extended, 3 layout, 99 all.
+  bool memoryReuse = true;     ///< enable_mem_reuse.
+  bool ioBinding = false;      ///< Inputs and outputs stay on the device: outputs outlive the run.
+  /// --scratch: the most bytes that a node takes, for operators whose work space is unknown.
+  std::map<std::string, int64_t> scratchByOperator;
+  /// Whether unknown work space is refused. If not, it is left out, with a caveat, and no verdict may follow.
+  bool needsAllScratch = true;
 };
 
 struct OrtProgram {
@@ -28,7 +32,7 @@ struct OrtProgram {
 };
 
 /// What ONNX Runtime requests and releases in one run of `graph`, with memory patterns off.
-/// Throws Undecided for a size without a bound.
+/// Throws Undecided for a size without a bound, and for unknown work space.
 OrtProgram buildOrtProgram(const Graph& graph, const OrtProgramOptions& options);
 
 }  // namespace memplan

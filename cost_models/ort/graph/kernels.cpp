@@ -76,7 +76,7 @@ llvm::StringRef contribCudaKernels(const WorkNode& node) {
        "MatMulInteger16 MatMulIntegerToFloat MurmurHash3 NhwcMaxPool Pad QEmbedLayerNormalization QGemm Range "
        "Tokenizer Unique",
        ""},
-      {"GroupQueryAttention", "1:hb"},
+      {"GroupQueryAttention QMoE", "1:hb"},
       {"QAttention", "1:c"},
       {"QuantizeLinear", "1:h"},
   };
@@ -129,7 +129,7 @@ bool cudaAcceptsForm(const WorkGraph& graph, const WorkNode& node) {
 }  // namespace
 
 bool hasCudaKernel(const WorkGraph& graph, const WorkNode& node) {
-  if (!node.isBuiltIn()) return node.domain != "ai.onnx.ml";
+  if (!node.isBuiltIn()) return node.domain != "ai.onnx.ml" && node.domain != "com.microsoft.nchwc";
   const llvm::StringRef kernels = node.domain.empty() ? standardCudaKernels(node.op) : contribCudaKernels(node);
   const WorkValue& data = node.is("Where") || node.inputs.empty() ? graph.out(node) : graph.in(node, 0);
   return covers(kernels, node.opset, data.type) && cudaAcceptsForm(graph, node);
@@ -175,7 +175,7 @@ bool aliasesInput(const WorkNode& node) {
   return node.isAny({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"});
 }
 
-std::optional<size_t> inPlaceInput(const WorkNode& node) {
+std::optional<size_t> inPlaceInput(const WorkGraph& graph, const WorkNode& node) {
   enum Providers : uint8_t { Cuda = 1, Cpu = 2 };
   static const OpTable<uint8_t> kInPlace{
       {"Elu HardSigmoid LeakyRelu Relu Selu Shrink Sigmoid Softplus Softsign Tanh TensorScatter ThresholdedRelu Trilu",
@@ -185,6 +185,7 @@ std::optional<size_t> inPlaceInput(const WorkNode& node) {
   };
   if (!node.isBuiltIn()) return std::nullopt;
   if (node.onCpu && node.isAny({"FusedConv", "BlockedConv", "BlockedFusedConv"})) return 3;
+  if (node.onCpu && node.isAny({"LogSoftmax", "Softmax"}) && graph.in(node, 0).type == DataType::Float32) return 0;
   return (kInPlace.find(node.op) & (node.onCpu ? Cpu : Cuda)) != 0 ? std::optional<size_t>(0) : std::nullopt;
 }
 

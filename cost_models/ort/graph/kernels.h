@@ -19,7 +19,7 @@ bool writesToHost(const WorkNode& node);
 /// Whether the first output always shares the buffer of the first input.
 bool aliasesInput(const WorkNode& node);
 /// The input that the first output may overwrite.
-std::optional<size_t> inPlaceInput(const WorkNode& node);
+std::optional<size_t> inPlaceInput(const WorkGraph& graph, const WorkNode& node);
 
 /// What a CUDA kernel allocates when the model is loaded, and keeps.
 int64_t bytesHeldByKernel(const WorkGraph& graph, const WorkNode& node);

@@ -21,6 +21,24 @@ bool mergeInto(WeakShape& known, const WeakDims& inferred) {
   return changed;
 }
 
+/// Where two numbers clash, the runtime keeps only the dimensions on which both shapes agree.
+bool dropIfRefuted(WeakDims& declared, const WeakDims& inferred) {
+  const auto clash = [](const auto& dims) {
+    const auto [ours, theirs] = dims;
+    return ours.isNumber() && theirs.isNumber() && ours != theirs;
+  };
+  if (llvm::none_of(llvm::zip(declared, inferred), clash)) return false;
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (declared[i] != inferred[i]) declared[i] = WeakDim();
+  }
+  return true;
+}
+
+/// From stale inputs the runtime infers stale sizes again, while our rules would take the true ones.
+bool mayRefute(const WorkGraph& graph, const WorkNode& node, const WorkValue& output) {
+  return output.hasStaleSize() && llvm::none_of(node.inputs, [&](TensorId id) { return graph[id].hasStaleSize(); });
+}
+
 bool readsOnlyNumbers(const WorkGraph& graph, const WorkNode& shape) {
   const WeakShape& dims = graph.in(shape, 0).weak;
   if (!dims) return false;
@@ -48,9 +66,11 @@ void inferWeakShapes(WorkGraph& graph, WorkNode& node) {
     WorkValue& output = graph[node.outputs[slot]];
     if (output.form != Value::Form::Tensor) continue;
     bool changed = propagates && !std::exchange(output.propagated, true);
-    if (!isStatic(output.weak)) {
+    const bool isInDoubt = mayRefute(graph, node, output);
+    if (isInDoubt || !isStatic(output.weak)) {
       const WeakShape inferred = rule({graph, node, slot});
-      if (hasRank(inferred, output.rank())) changed |= mergeInto(output.weak, *inferred);
+      if (hasRank(inferred, output.rank()))
+        changed |= (isInDoubt && dropIfRefuted(*output.weak, *inferred)) || mergeInto(output.weak, *inferred);
     }
     if (!changed) continue;
     for (WorkNode* reader : output.readers) reader->needsInference = true;

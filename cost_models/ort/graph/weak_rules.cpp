@@ -81,6 +81,7 @@ WeakShape likeInput(Query q) { return q.in(0); }
 WeakShape firstLikeInput(Query q) { return q.slot == 0 ? q.in(0) : staticOnly(q); }
 WeakShape dynamicQuantize(Query q) { return q.slot == 0 ? q.in(0) : WeakDims(); }
 WeakShape skipNorm(Query q) { return q.slot == 0 || q.slot == 3 ? q.in(0) : std::nullopt; }
+WeakShape swiGlu(Query q) { return q.node.input(1) != kNoTensor ? q.in(0) : staticOnly(q); }
 WeakShape likeIndices(Query q) { return q.in(1); }
 WeakShape scalar(Query /*query*/) { return WeakDims(); }
 WeakShape shapeOf(Query q) { return q.numbersIf(q.in(0).has_value()); }
@@ -364,7 +365,7 @@ WeakRule weakRuleOf(const WorkNode& node) {
        "Neg Not PRelu QuantizeLinear RMSNormalization RandomNormalLike RandomUniformLike Reciprocal Relu "
        "ReverseSequence RotaryEmbedding Round Scatter ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh "
        "Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter ThresholdedRelu Trilu BiasAdd BiasGelu "
-       "BiasSoftmax FastGelu GroupNorm QuickGelu SkipGroupNorm MemcpyFromHost MemcpyToHost",
+       "BiasSoftmax FastGelu GroupNorm QuickGelu SkipGroupNorm MoE QMoE MemcpyFromHost MemcpyToHost",
        likeInput},
       {"BatchNormalization LayerNormalization SimplifiedLayerNormalization", firstLikeInput},
       {"SkipLayerNormalization SkipSimplifiedLayerNormalization", skipNorm},
@@ -388,6 +389,7 @@ WeakRule weakRuleOf(const WorkNode& node) {
       {"Size SequenceLength", scalar},
       {"Tile Upsample", scaleAxes},
       {"Concat", concat},
+      {"SwiGLU", swiGlu},
       {"ConstantOfShape", constantOfShape},
       {"DynamicQuantizeLinear", dynamicQuantize},
       {"Einsum", einsum},

@@ -5,8 +5,8 @@
 namespace memplan::ort {
 namespace {
 
-/// The declared shape, less what the truth refutes: the runtime drops a claim that its inference contradicts.
-WeakShape declaredView(const Tensor& tensor) {
+WeakShape declaredView(const Tensor& tensor, WorkGraph::StaleSizes staleSizes) {
+  const bool believesAll = staleSizes == WorkGraph::StaleSizes::Believed;
   if (tensor.form != Value::Form::Tensor || !tensor.declared || tensor.declared->size() != tensor.rank())
     return std::nullopt;
   WeakDims dims;
@@ -15,7 +15,7 @@ WeakShape declaredView(const Tensor& tensor) {
     if (!dim.size)
       dims.push_back(WeakDim::named(dim.name));
     else
-      dims.push_back(tensor.shape[i] == *dim.size ? WeakDim::number(*dim.size) : WeakDim());
+      dims.push_back(believesAll || tensor.shape[i] == *dim.size ? WeakDim::number(*dim.size) : WeakDim());
   }
   return dims;
 }
@@ -43,6 +43,14 @@ void WorkNode::setAttribute(Attribute attribute) {
   needsInference = true;
 }
 
+bool WorkValue::hasStaleSize() const {
+  if (!hasRank(weak, rank())) return false;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if ((*weak)[axis].isNumber() && shape[axis] != (*weak)[axis].code()) return true;
+  }
+  return false;
+}
+
 std::optional<Ints> WorkValue::knownInts() const {
   if (!(isConstant() || propagated) || !elements || !isInteger(type)) return std::nullopt;
   Ints result;
@@ -58,8 +66,8 @@ std::optional<double> WorkValue::constantScalar() const {
   return isInteger(type) ? static_cast<double>(elements->front().value()) : floatValue(elements->front());
 }
 
-WorkGraph::WorkGraph(const Graph& graph, const Block& block, const OrtProgramOptions& options)
-    : graph_(graph), options_(options) {
+WorkGraph::WorkGraph(const Graph& graph, const Block& block, const OrtProgramOptions& options, StaleSizes staleSizes)
+    : graph_(graph), options_(options), staleSizes_(staleSizes) {
   load(graph.main.inputs, block);
 }
 
@@ -89,7 +97,7 @@ TensorId WorkGraph::valueOf(TensorId tensor) {
     value.weak = exactView(source.shape);
   } else {
     value.role = source.origin == Tensor::Origin::Input ? WorkValue::Role::Input : WorkValue::Role::Computed;
-    value.weak = declaredView(source);
+    value.weak = declaredView(source, staleSizes_);
   }
   return entry->second;
 }

@@ -53,6 +53,8 @@ struct WorkValue : Value {
 
   bool isConstant() const { return role == Role::Constant; }
   bool isWeight() const { return role == Role::Constant || role == Role::Overridable; }
+  /// Whether `weak` has a number that the tensor does not always have.
+  bool hasStaleSize() const;
   /// The elements of an integer tensor, where the runtime knows them at load.
   std::optional<Ints> knownInts() const;
   /// The value of a constant with one element.
@@ -62,8 +64,12 @@ struct WorkValue : Value {
 /// One block of a model, as ONNX Runtime holds it while it rewrites it.
 class WorkGraph {
  public:
+  /// What becomes of a declared number that a tensor does not always have.
+  enum class StaleSizes : uint8_t { Dropped, Believed };
+
   /// The main graph, with the nodes and outputs of `block`.
-  WorkGraph(const Graph& graph, const Block& block, const OrtProgramOptions& options);
+  WorkGraph(const Graph& graph, const Block& block, const OrtProgramOptions& options,
+            StaleSizes staleSizes = StaleSizes::Dropped);
   /// A subgraph of `owner`, which is a node of `outer`.
   WorkGraph(const WorkGraph& outer, const WorkNode& owner, const Block& block);
   WorkGraph(const WorkGraph&) = delete;
@@ -116,6 +122,7 @@ class WorkGraph {
 
   const Graph& graph_;
   OrtProgramOptions options_;
+  StaleSizes staleSizes_ = StaleSizes::Dropped;
   bool isSubgraph_ = false;
   int opset_ = 0;
   std::deque<WorkValue> values_;

@@ -126,6 +126,21 @@ bool fuseQuickGelu(WorkGraph& graph, WorkNode& node) {
   return true;
 }
 
+// The fused kernel does not broadcast.
+bool fuseSwiGlu(WorkGraph& graph, WorkNode& node) {
+  if (!node.is("Mul") || node.onCpu) return false;
+  for (const size_t slot : {0, 1}) {
+    WorkNode* activation = producerOf(graph, &node, slot, "QuickGelu");
+    if (soleReader(graph, activation, {"Mul"}) != &node) continue;
+    const WorkValue& gate = graph.in(*activation, 0);
+    if (gate.type == DataType::Float64 || gate.rank() == 0 || !surelySame(gate.weak, graph.in(node, 1 - slot).weak))
+      return false;
+    fuse(graph, {activation, &node}, "SwiGLU", {activation->input(0), node.input(1 - slot)}, kContribDomain);
+    return true;
+  }
+  return false;
+}
+
 bool fuseBiasSoftmax(WorkGraph& graph, WorkNode& node) {
   WorkNode* softmax = node.is("Add") && !node.onCpu ? soleReader(graph, &node, {"Softmax"}) : nullptr;
   if (softmax == nullptr || graph.out(node).type == DataType::BFloat16) return false;

@@ -18,6 +18,8 @@ bool expandFunction(WorkGraph& graph, WorkNode& node) {
     fuse(graph, {&node}, "Mul", {x, apply("HardSigmoid", {x})});
   } else if (node.is("Swish")) {
     const TensorId alpha = graph.addConstant(node.name, graph[x].type, {});
+    // The runtime casts it in every run, so that no fusion sees a constant.
+    graph[alpha].role = WorkValue::Role::Overridable;
     fuse(graph, {&node}, "Mul", {x, apply("Sigmoid", {apply("Mul", {x, alpha})})});
   } else {
     return false;

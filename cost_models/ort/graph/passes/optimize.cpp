@@ -58,6 +58,7 @@ constexpr Pass kExtendedPasses[] = {
     {.runtimeName = "BiasSkipLayerNormFusion", .run = atEachNode<fuseSkipLayerNormBias>, .sinceVersion = 25},
     {"FastGeluFusion", atEachNode<fuseFastGelu>},
     {"QuickGeluFusion", atEachNode<fuseQuickGelu>},
+    {.runtimeName = "SwiGluFusion", .run = atEachNode<fuseSwiGlu>, .sinceVersion = 32},
     {"BiasSoftmaxFusion", atEachNode<fuseBiasSoftmax>},
     {.runtimeName = "MatMulScaleFusion", .run = atEachNode<fuseMatMulScale>, .sinceOpset = 9},
     {"MatMulNBitsFusion", atEachNode<fuseMatMulNBitsBias>},

@@ -43,6 +43,7 @@ bool fuseGelu(WorkGraph& graph, WorkNode& node);
 bool fuseBiasGelu(WorkGraph& graph, WorkNode& node);
 bool fuseFastGelu(WorkGraph& graph, WorkNode& node);
 bool fuseQuickGelu(WorkGraph& graph, WorkNode& node);
+bool fuseSwiGlu(WorkGraph& graph, WorkNode& node);
 bool fuseBiasSoftmax(WorkGraph& graph, WorkNode& node);
 
 // norm_fusions.cpp

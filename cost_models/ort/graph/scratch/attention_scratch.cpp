@@ -56,10 +56,9 @@ Expr cudaWorkspace(const KernelCall& call, const AttentionSizes& sizes, Expr isE
 }
 
 /// The scores change in place, beside a mask of one head's size.
-Scratch cpuWorkspace(const KernelCall& call, const AttentionSizes& sizes) {
+Scratch cpuWorkspace(int64_t width, const AttentionSizes& sizes) {
   const Expr mask = sizes.batch * sizes.queries * sizes.allKeys;
-  return {{call.width() * sizes.projections(), call.width() * mask, call.width() * sizes.scores(),
-           call.width() * sizes.results()}};
+  return {{width * sizes.projections(), width * mask, width * sizes.scores(), width * sizes.results()}};
 }
 
 /// com.microsoft's Attention, which also projects its input.
@@ -73,11 +72,48 @@ Scratch projectingAttention(const KernelCall& call) {
                              .allKeys = call.has(4) ? length + sizeOf(call.in(4), 3) : length,
                              .queryWidth = floorDiv(sizeOf(call.in(1), 1) - valueWidth, 2),
                              .valueWidth = valueWidth};
-  if (call.node.onCpu) return cpuWorkspace(call, sizes);
+  if (call.node.onCpu) return cpuWorkspace(call.width(), sizes);
   const bool isPlain = !call.has(3) && !call.has(4) && call.node.output(1) == kNoTensor;
   const Expr isEfficient = isPlain ? takesEfficientKernel(call, sizes, call.has(5)) : 0;
   return {.bytes = {call.width() * sizes.projections(), cudaWorkspace(call, sizes, isEfficient)},
           .caveat = kAttentionCaveat};
+}
+
+/// Its projections are made in 32-bit integers, and go into a buffer that the kernel sizes by its element width twice.
+Scratch quantizedAttention(const KernelCall& call) {
+  constexpr size_t kPast = 8;
+  const Expr length = sizeOf(call.in(0), 1);
+  const Expr hidden = sizeOf(call.out(), 2);
+  const AttentionSizes sizes{.batch = sizeOf(call.in(0), 0),
+                             .heads = headCount(call, "num_heads"),
+                             .queries = length,
+                             .newKeys = length,
+                             .allKeys = call.has(kPast) ? length + sizeOf(call.in(kPast), 3) : length,
+                             .queryWidth = hidden,
+                             .valueWidth = hidden};
+  const int64_t width = bitsOf(call.out().type) / 8;
+  if (call.node.onCpu) return cpuWorkspace(width, sizes);
+  return {{width * width * sizes.projections(), 4 * sizes.projections(),
+           width * sizes.projections() + 2 * alignedBytes(width * sizes.scores())}};
+}
+
+/// Without fusion, the tokens are padded again to the shape of their offsets.
+Scratch packedAttention(const KernelCall& call) {
+  const bool projects = call.node.is("PackedAttention");
+  const WorkValue& offsets = call.in(projects ? 3 : 4);
+  const Expr length = sizeOf(offsets, 1);
+  const Expr valueWidth = sizeOf(call.out(), 1);
+  const Expr ownQueryWidth = call.in(0).rank() == 2 ? sizeOf(call.in(0), 1) : valueWidth;
+  const AttentionSizes sizes{.batch = sizeOf(offsets, 0),
+                             .heads = headCount(call, "num_heads"),
+                             .queries = length,
+                             .newKeys = length,
+                             .allKeys = length,
+                             .queryWidth = projects ? floorDiv(sizeOf(call.in(1), 1) - valueWidth, 2) : ownQueryWidth,
+                             .valueWidth = valueWidth};
+  const Expr projected = projects ? call.width() * sizeOf(call.in(0), 0) * sizeOf(call.in(1), 1) : 0;
+  return {.bytes = {projected, cudaWorkspace(call, sizes, 0) + accumulatorBytes(call, sizes)},
+          .caveat = "Packed attention counts its full score matrices, which a fused kernel does without."};
 }
 
 Scratch multiHeadAttention(const KernelCall& call) {
@@ -91,7 +127,7 @@ Scratch multiHeadAttention(const KernelCall& call) {
                              .allKeys = call.has(6) ? newKeys + sizeOf(call.in(6), 2) : newKeys,
                              .queryWidth = call.in(0).rank() == 3 ? sizeOf(call.in(0), 2) : valueWidth,
                              .valueWidth = valueWidth};
-  if (call.node.onCpu) return cpuWorkspace(call, sizes);
+  if (call.node.onCpu) return cpuWorkspace(call.width(), sizes);
   const bool isPlain = !call.has(4) && !call.has(8) && !call.has(9) && call.node.output(3) == kNoTensor;
   const Expr isEfficient = isPlain ? takesEfficientKernel(call, sizes, call.has(5)) : 0;
   return {.bytes = {cudaWorkspace(call, sizes, isEfficient)}, .caveat = kAttentionCaveat};
@@ -139,7 +175,7 @@ Scratch standardAttention(const KernelCall& call) {
 
   const Expr sharesKeys = logicalNot(equal(heads, keyHeads));
   const Expr hasOneWidth = equal(sizes.queryWidth, sizes.valueWidth);
-  const bool mayBeEfficient = call.graph.options().oldestMinorVersion >= 30 && call.node.output(3) == kNoTensor;
+  const bool mayBeEfficient = call.graph.options().minorVersion >= 30 && call.node.output(3) == kNoTensor;
   Expr isEfficient = mayBeEfficient ? headsSuitEfficientKernel(call, sizes) : 0;
   isEfficient = logicalAnd(isEfficient, select(sharesKeys, isHalf(call.in(0).type) ? hasOneWidth : 0, 1));
   if (call.has(4)) isEfficient = logicalAnd(isEfficient, hasOneWidth);
@@ -161,6 +197,8 @@ Scratch standardAttention(const KernelCall& call) {
 Scratch attentionScratch(const KernelCall& call) {
   if (call.node.is("GroupQueryAttention")) return groupQueryAttention(call);
   if (call.node.is("MultiHeadAttention")) return multiHeadAttention(call);
+  if (call.node.is("QAttention")) return quantizedAttention(call);
+  if (call.node.isAny({"PackedAttention", "PackedMultiHeadAttention"})) return packedAttention(call);
   return call.node.domain.empty() ? standardAttention(call) : projectingAttention(call);
 }
 

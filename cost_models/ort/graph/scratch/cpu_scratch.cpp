@@ -15,7 +15,7 @@ Expr spatialSize(const Value& value) {
 Scratch conv(Call call) {
   const WorkValue& weights = call.in(call.node.is("QLinearConv") ? 3 : 1);
   const Expr unfolded = call.width() * sizeOf(weights, 1) * spatialSize(weights) * spatialSize(call.out());
-  if (call.in(0).type != DataType::Float32 || weights.rank() > 5 || call.graph.options().oldestMinorVersion < 30)
+  if (call.in(0).type != DataType::Float32 || weights.rank() > 5 || call.graph.options().minorVersion < 30)
     return {{unfolded}};
   constexpr int64_t kPieceBytes = 65536;
   constexpr int64_t kMostThreads = 16;
@@ -38,7 +38,7 @@ Scratch copyOfInput(Call call) { return {{call.in(0).bytes()}}; }
 
 Scratch cpuScratch(const KernelCall& call) {
   static const OpTable<ScratchRule> kRules{
-      {"Attention GroupQueryAttention MultiHeadAttention", attentionScratch},
+      {"Attention GroupQueryAttention MultiHeadAttention QAttention", attentionScratch},
       {"BiasGelu DynamicQuantizeMatMul FastGelu", copyOfInput},
       {"Conv ConvInteger FusedConv QLinearConv", conv},
       {"ConvTranspose", convTranspose},
@@ -47,7 +47,9 @@ Scratch cpuScratch(const KernelCall& call) {
       {"GroupNormalization NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", expandedFunctionScratch},
       {"Hardmax LogSoftmax Softmax", softmaxScratch},
       {"MatMulBnb4 MatMulNBits", quantizedWeightScratch},
+      {"MoE QMoE SparseAttention", givenScratch},
   };
+  if (isCustomOperator(call.node)) return givenScratch(call);
   const ScratchRule rule = call.node.isBuiltIn() ? kRules.find(call.node.op) : nullptr;
   return rule != nullptr ? rule(call) : Scratch{};
 }

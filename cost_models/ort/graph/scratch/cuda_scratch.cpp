@@ -105,7 +105,7 @@ Expr rowSumBytes(Call call) {
 Scratch reduce(Call call) {
   const WorkValue& input = call.in(0);
   if (isInteger(input.type)) {
-    if (call.node.is("ReduceSum") && call.graph.options().oldestMinorVersion >= 30) return {};
+    if (call.node.is("ReduceSum") && call.graph.options().minorVersion >= 30) return {};
     const Expr shrinks = input.hasExactShape() ? less(countOf(call.out()), countOf(input)) : 1;
     return onlyIf(shrinks, {{8 * countOf(input), 8 * countOf(call.out())}});
   }
@@ -118,7 +118,7 @@ Scratch reduce(Call call) {
 Scratch argReduce(Call call) {
   const size_t rank = call.in(0).rank();
   const bool isLast = normalAxis(call.node.integerAttribute("axis", 0), rank) == rank - 1;
-  if (isLast && call.graph.options().oldestMinorVersion >= 30) return {};
+  if (isLast && call.graph.options().minorVersion >= 30) return {};
   const Expr widened = isHalf(call.in(0).type) ? 4 * countOf(call.in(0)) : 0;
   const Expr results = countOf(call.out());
   return {{widened, std::max<int64_t>(call.width(), 4) * results}};
@@ -138,8 +138,8 @@ Scratch batchNorm(Call call) { return {Dims(isHalf(call.in(0).type) ? 4 : 0, 4 *
 Scratch gatherNd(Call call) {
   const Dims indices = call.in(1).boundedShape();
   if (indices.empty()) return {};
-  return {.bytes = {8 * indices.back(), 8 * product(llvm::ArrayRef<Expr>(indices).drop_back())},
-          .releaseOrder = {0, 1}};
+  const Expr strides = call.graph.options().minorVersion < 31 ? 8 * indices.back() : 0;
+  return {.bytes = {strides, 8 * product(llvm::ArrayRef<Expr>(indices).drop_back())}, .releaseOrder = {0, 1}};
 }
 
 /// Where the batches of the two sides differ, cuBLAS gets three tables of addresses.
@@ -175,8 +175,10 @@ Scratch topK(Call call) {
   if (call.node.integerAttribute("sorted", 1) == 0) return {};
   const Expr length = sizeOf(call.in(0), axis);
   const Expr keys = call.width() * length;
+  // CUB's own copy of each key and index, which is wider for 16-bit floats.
+  const int64_t sortBytes = isHalf(call.in(0).type) ? 20 : call.width() + 9;
   return onlyIf(less(4096, sizeOf(call.out(), axis)),
-                {{keys, keys, 8 * length, 8 * length, (call.width() + 9) * length + 4 * kCubBytes}});
+                {{keys, keys, 8 * length, 8 * length, sortBytes * length + 4 * kCubBytes}});
 }
 
 Scratch nonZero(Call call) { return {{4 * ceilDiv(countOf(call.in(0)), 256), kCubBytes}}; }
@@ -210,20 +212,17 @@ Scratch deformConv(Call call) {
   return {{positions * sizeOf(call.in(0), 1) * sizeOf(call.in(1), 2) * sizeOf(call.in(1), 3) * call.width()}};
 }
 
-Scratch unmodelled(Call /*call*/) {
-  return {.caveat = "The work space of fused experts, paged or packed attention and text generation is not counted."};
-}
-
 }  // namespace
 
 Scratch cudaScratch(const KernelCall& call) {
   static const OpTable<ScratchRule> kRules{
       {"ArgMax ArgMin", argReduce},
-      {"Attention GroupQueryAttention MultiHeadAttention", attentionScratch},
+      {"Attention GroupQueryAttention MultiHeadAttention PackedAttention PackedMultiHeadAttention QAttention",
+       attentionScratch},
       {"BatchNormalization", batchNorm},
-      {"BeamSearch GreedySearch LongformerAttention MoE PackedAttention PackedMultiHeadAttention PagedAttention "
-       "QAttention QMoE Sampling SparseAttention WhisperBeamSearch",
-       unmodelled},
+      {"DecoderAttention LongformerAttention MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight "
+       "PagedAttention QOrderedAttention QOrderedLongformerAttention ShardedMoE SparseAttention",
+       givenScratch},
       {"Compress", compress},
       {"Concat", concat},
       {"DeformConv", deformConv},
@@ -238,6 +237,7 @@ Scratch cudaScratch(const KernelCall& call) {
       {"LogSoftmax Softmax", softmaxScratch},
       {"MatMulBnb4 MatMulNBits", quantizedWeightScratch},
       {"MatMulInteger", matMulInteger},
+      {"MoE QMoE", expertScratch},
       {"NonMaxSuppression", nonMaxSuppression},
       {"NonZero", nonZero},
       {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
@@ -247,12 +247,13 @@ Scratch cudaScratch(const KernelCall& call) {
       {"Split", split},
       {"TopK", topK},
   };
-  if (!call.node.isBuiltIn()) return {.caveat = "The work space of custom operators is not counted."};
+  if (!call.node.isBuiltIn()) return isCustomOperator(call.node) ? givenScratch(call) : Scratch{};
   const ScratchRule rule = kRules.find(call.node.op);
   return rule != nullptr ? rule(call) : Scratch{};
 }
 
 Expr gemmOnesLength(const KernelCall& call) {
+  if (call.graph.options().minorVersion >= 31) return 0;
   const Attribute* beta = call.node.attribute("beta");
   if (!call.node.is("Gemm") || !call.has(2) || (beta != nullptr && beta->real == 0)) return 0;
   const WorkValue& bias = call.in(2);

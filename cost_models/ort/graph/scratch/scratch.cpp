@@ -36,9 +36,8 @@ Scratch quantizedWeightScratch(const KernelCall& call) {
   const Expr block = std::max<int64_t>(call.node.integerAttribute("block_size", 1), 1);
   const Expr rowBytes = ceilDiv(call.node.integerAttribute("K", 0), block) * block * call.width();
   const int64_t rows = call.node.integerAttribute("N", 0);
-  const bool inParts = call.node.is("MatMulNBits") && !call.node.onCpu &&
-                       call.graph.options().oldestMinorVersion >= 30 && !call.has(4) && rows > 2 * kPartRows &&
-                       (rowBytes * rows).value() > kLargestWhole;
+  const bool inParts = call.node.is("MatMulNBits") && !call.node.onCpu && call.graph.options().minorVersion >= 30 &&
+                       !call.has(4) && rows > 2 * kPartRows && (rowBytes * rows).value() > kLargestWhole;
   return {.bytes = {rowBytes * (inParts ? kPartRows : rows)},
           .caveat =
               "Quantised matrix products count an unpacked copy of their weights, which kernels for a few "

@@ -44,7 +44,15 @@ Scratch softmaxScratch(const KernelCall& call);
 Scratch expandedFunctionScratch(const KernelCall& call);
 Scratch quantizedWeightScratch(const KernelCall& call);
 
-/// The length of the vector of ones with which a CUDA Gemm spreads its bias.
+/// MoE and QMoE, on CUDA.
+Scratch expertScratch(const KernelCall& call);
+
+/// Whether the node's kernel comes from a library of the user's.
+bool isCustomOperator(const WorkNode& node);
+/// What the options give for a kernel whose work space is unknown. Throws Undecided if they give nothing.
+Scratch givenScratch(const KernelCall& call);
+
+/// The length of the vector of ones with which a CUDA Gemm spreads its bias, before version 1.31.
 Expr gemmOnesLength(const KernelCall& call);
 
 }  // namespace memplan::ort
