@@ -30,7 +30,7 @@ enum class OrtPlace : uint8_t { Provider, SessionOption, SessionConfig, RunConfi
 OrtPlace ortPlaceOf(const std::string& key, bool cuda);
 
 constexpr int kOldestOrtMinor = 22;
-constexpr int kNewestOrtMinor = 30;
+constexpr int kNewestOrtMinor = 32;
 
 /// In these, the memory of a pattern's block serves only later blocks.
 constexpr int kFirstLeakingOrtMinor = 23;
