@@ -20,6 +20,8 @@ Budget budgetOfLocalGpu() try {
     device.extraContextBytes = std::max(device.extraContextBytes, listed.extraContextBytes);
   if (const Device* listed = findDevice(machine.device)) device = *listed;
   device.name = machine.device;
+  device.capability = machine.capability;
+  if (machine.sharesHostMemory) device.kind = Device::Kind::SharedPool;
   device.totalBytes = device.kind == Device::Kind::SharedPool ? machine.totalBytes : machine.availableBytes;
   return Budget::of(device);
 } catch (const BadInput& error) {

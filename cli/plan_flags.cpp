@@ -30,8 +30,10 @@ void PlanFlags::declareEffort(std::vector<Flag>& flags) {
 
 Job PlanFlags::job() const {
   constexpr int64_t kMostEffort = 1000;
-  return {model.path, model.parse(), budget.parse(), runtime.parse(),
+  Job job{model.path, model.parse(), budget.parse(), runtime.parse(),
           effort.empty() ? 1 : static_cast<int>(parseCount(effort, "--effort", kMostEffort))};
+  job.runtime.allowsUnknownScratch = !job.budget.bytes;
+  return job;
 }
 
 SizedModel PlanFlags::load(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const {

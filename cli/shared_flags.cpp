@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/byte_size.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "measure/installed_ort.h"
@@ -63,7 +64,8 @@ void RuntimeFlags::declare(std::vector<Flag>& flags) {
        {"--precision", "TYPE", "What the model would need in fp16 or bf16, or under autocast: amp", &precision},
        {"--io-binding", "", "Inputs and outputs stay on the device", &ioBinding},
        {"--concurrency", "N", "Runs in flight at once on one loaded model", &concurrency},
-       {"--workspace", "none", "Leave out cuDNN's workspace, to compare with a record that has none", &workspace}});
+       {"--workspace", "none", "Leave out cuDNN's workspace, to compare with a record that has none", &workspace},
+       {"--scratch", "OP=SIZE", "The most work space that a node of a custom operator takes", &scratch}});
   torch.declare(flags);
 }
 
@@ -81,6 +83,10 @@ RuntimeOptions RuntimeFlags::parse() const {
     throw BadInput(fmt::format("--runtime-version: {} is no version; write it as 1.30", quote(version)));
   if (!workspace.empty() && lowercase(workspace) != "none")
     throw BadInput(fmt::format("--workspace: {} is unknown; use none, or leave the flag out", quote(workspace)));
+  for (const std::string& text : scratch) {
+    const auto [op, size] = parseAssignment(text, "--scratch", "Lanes=64M");
+    options.scratch[op] = parseByteSize(size, "--scratch");
+  }
   TorchJob job = torch.parse();
   for (const std::string& text : settings) {
     auto [key, value] = parseAssignment(text, "--set", "enable_mem_pattern=0");

@@ -33,6 +33,7 @@ struct RuntimeFlags {
   bool ioBinding = false;
   std::string concurrency;
   std::string workspace;
+  std::vector<std::string> scratch;
   TorchFlags torch;
 
   void declare(std::vector<Flag>& flags);

@@ -55,7 +55,8 @@ ProgramSizer::ProgramSizer(const AllocationProgram& program)
     : program_(program),
       weightBytes_(program.weightBytes()),
       distinct_(indexSizes({}, program.buffers, &Buffer::bytes, sizeIndex_)),
-      evaluator_(indexSizes(distinct_, program.workspaces, &Workspace::mostBytes, workspaceIndex_)) {}
+      withWorkspaces_(indexSizes(distinct_, program.workspaces, &Workspace::mostBytes, workspaceIndex_)),
+      evaluator_(withWorkspaces_) {}
 
 std::vector<int64_t> ProgramSizer::distinctAt(const Point& point) const {
   std::vector<int64_t> sizes = evaluator_.at(point);
@@ -64,6 +65,12 @@ std::vector<int64_t> ProgramSizer::distinctAt(const Point& point) const {
     size = std::max<int64_t>(size, 0);
   }
   return sizes;
+}
+
+std::vector<Expr> ProgramSizer::formulasOf(llvm::ArrayRef<uint32_t> places) const {
+  std::vector<Expr> formulas;
+  for (const uint32_t place : places) formulas.push_back(withWorkspaces_[place]);
+  return formulas;
 }
 
 SizedRun ProgramSizer::at(const Point& point) const {

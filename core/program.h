@@ -85,6 +85,9 @@ class ProgramSizer {
   /// Far quicker, as it goes over no events: the values of `distinctSizes`, and after them the distinct workspaces.
   std::vector<int64_t> distinctAt(const Point& point) const;
 
+  /// Of these places in `distinctAt`.
+  std::vector<Expr> formulasOf(llvm::ArrayRef<uint32_t> places) const;
+
   const AllocationProgram& program() const { return program_; }
   const std::vector<Expr>& distinctSizes() const { return distinct_; }
   /// For each buffer, its place in `distinctSizes`.
@@ -98,6 +101,7 @@ class ProgramSizer {
   std::vector<uint32_t> sizeIndex_;
   std::vector<uint32_t> workspaceIndex_;
   std::vector<Expr> distinct_;
+  std::vector<Expr> withWorkspaces_;
   Evaluator evaluator_;
 };
 

@@ -22,13 +22,15 @@ int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passes) {
 int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passesGlance,
                     llvm::function_ref<bool(int64_t)> passes) {
   constexpr int64_t kPrecision = 64;
+  constexpr int64_t kFailuresAtOneStep = 3;
   int64_t tried = lastPassing(count, passesGlance);
   const int64_t precision = std::max<int64_t>(tried / kPrecision, 1);
   int64_t failing = tried + 1;
   // A failure is found early, while a pass takes the whole test. So the first steps down are short.
-  for (int64_t step = precision; tried > 0 && !passes(tried); step += step / 2 + 1) {
+  for (int64_t step = precision, failures = 0; tried > 0 && !passes(tried);) {
     failing = tried;
     tried = std::max<int64_t>(tried - step, tried > 1 ? 1 : 0);
+    if (++failures % kFailuresAtOneStep == 0) step *= 2;
   }
   return bisect(tried, failing, precision, passes);
 }

@@ -34,6 +34,8 @@ std::vector<Alternative> otherRuntimesFor(const RuntimeOptions& options) {
   if (options.kind != other.kind) others.push_back({"under TensorRT (an estimate)", other});
   other.kind = RuntimeKind::OrtCpu;
   if (options.isOrt()) other.version = options.version;
+  other.scratch = options.scratch;
+  other.allowsUnknownScratch = true;
   others.push_back({"on the CPU", other});
   return others;
 }

@@ -5,6 +5,7 @@ namespace memplan {
 Budget Budget::of(const Device& device) {
   return {.bytes = device.totalBytes,
           .device = device.name,
+          .capability = device.capability,
           .sharedPool = device.kind == Device::Kind::SharedPool,
           .extraContextBytes = device.extraContextBytes};
 }

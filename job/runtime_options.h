@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,6 +41,9 @@ struct RuntimeOptions {
   bool ioBinding = false;             ///< Inputs and outputs stay on the device.
   int concurrency = 1;                ///< Runs in flight at once on one loaded model.
   bool countsWorkspace = true;        ///< That of cuDNN.
+  /// The most work space that a node takes, by operator, where memplan does not know it.
+  std::map<std::string, int64_t> scratch;
+  bool allowsUnknownScratch = false;  ///< Where no verdict is asked for. It is then left out, with a caveat.
   TorchJob torch;                     ///< Only for RuntimeKind::Torch.
 
   bool isOrt() const { return kind == RuntimeKind::OrtCuda || kind == RuntimeKind::OrtCpu; }

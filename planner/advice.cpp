@@ -112,7 +112,7 @@ std::optional<Advice> Adviser::adviseSmallerShapes(const Plan& plan, Judge& judg
   return advice.fits ? std::optional(advice) : std::nullopt;
 }
 
-std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) {
+std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) try {
   if (!plan.neededBytes || !plan.runtime->facts().usesGpu() || !subject_.doubt.empty()) return std::nullopt;
   std::vector<const Device*> cards;
   for (const Device& device : listedDevices())
@@ -121,15 +121,18 @@ std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) {
   // A card decides its kernels' workspace.
   std::map<int, Judge> judges;
   for (const Device* card : cards) {
-    const Job moved = job.within(Budget::of(*card));
+    Job moved = job.within(Budget::of(*card));
+    moved.runtime.allowsUnknownScratch = false;
     const int capability = moved.budget.capability;
     if (capability != job.budget.capability && !judges.contains(capability))
-      judges.try_emplace(capability, loadRuntime(*subject_.graph, job.runtime, capability), accepted_, job.effort);
+      judges.try_emplace(capability, loadRuntime(*subject_.graph, moved.runtime, capability), accepted_, job.effort);
     Judge& judge = capability != job.budget.capability ? judges.at(capability) : judge_;
     if (!judge.glance({plan.domain}, capacityOf(*judge.runtime(), moved.budget))) continue;
     if (Advice advice = judged(Advice::Kind::OtherCard, judge, moved); advice.fits) return advice;
   }
   return std::nullopt;
+} catch (const Undecided&) {
+  return std::nullopt;  // No verdict can be given for any card.
 }
 
 std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) const {

@@ -34,7 +34,8 @@ bool loadTenants(GateResult& result) {
   forEachInParallel(entries.size(), [&](size_t t) {
     const ModelEntry& entry = entries[t];
     try {
-      const Job job = entry.flags.job();
+      Job job = entry.flags.job();
+      job.runtime.allowsUnknownScratch = false;
       result.models[t] = entry.flags.load(job, entry.flags.model.read());
       result.device.tenants[t] = {entry.name, subjectOf(result.models[t].model), job, entry.process, entry.replicas};
     } catch (const BadInput& error) {

@@ -64,6 +64,12 @@ std::vector<int64_t> Arena::regionSizes() const {
   return sizes;
 }
 
+void Arena::forgetHolesBelow(int64_t bytes, size_t keptCount) {
+  const auto isSmall = [&](const FreeChunk& chunk) { return chunk.bytes < bytes; };
+  for (size_t count = std::ranges::count_if(free_, isSmall); count > keptCount; --count)
+    free_.erase(std::ranges::min_element(free_, {}, &FreeChunk::bytes));
+}
+
 bool Arena::presize(int64_t bytes) {
   const Chunk region = allocate(bytes, kUntagged);
   if (region) free(region, kUntagged);

@@ -67,6 +67,9 @@ class Arena {
   /// From now on the arena errs towards failing: it leaves this much unused, and where the driver has less than it asks
   /// for it gets the least that a back-off can give. 0 ends that. Returns the figure before.
   int64_t holdBack(int64_t bytes) { return std::exchange(heldBackBytes_, bytes); }
+  /// Forgets the free chunks below this size but for the largest few, which only makes it quicker and more ready to
+  /// grow.
+  void forgetHolesBelow(int64_t bytes, size_t keptCount);
   /// The largest request that a back-off serves from this room, wherever its steps fall.
   static int64_t surelyAvailable(int64_t room) { return room / 10 * 9 & ~int64_t{255}; }
   /// Whether a region was smaller than the strategy chose, since memory ended.
@@ -101,6 +104,12 @@ class Arena {
   /// Reserved blocks can pass the limit. The runtime's unsigned subtraction then wraps, and the limit is gone.
   int64_t roomUnderLimit() const {
     return arenaBytes_ > config_.limit ? kInfinity : (config_.limit - arenaBytes_) & ~int64_t{255};
+  }
+  /// By swaps, which for so few beat a call of memmove.
+  void eraseFree(FreeChunk* gone) {
+    FreeChunk carried = free_.back();
+    for (FreeChunk* at = &free_.back(); at != gone;) std::swap(carried, *--at);
+    free_.pop_back();
   }
   bool extend(int64_t bytes);
   int64_t chooseRegionBytes(int64_t bytes, int64_t room);
@@ -139,7 +148,7 @@ class Arena {
   }
   const Chunk whole = *best;
   if (whole.bytes - bytes < std::min(bytes, config_.maxDeadBytes)) {
-    free_.erase(free_.begin() + (best - free_.data()));
+    eraseFree(best);
     return whole;
   }
   best->address += bytes;
@@ -148,17 +157,20 @@ class Arena {
 }
 
 [[gnu::always_inline]] inline void Arena::free(Chunk chunk, Tag tag) {
-  auto next = free_.begin();
-  while (next != free_.end() && next->address < chunk.address) ++next;
-  const bool joinsNext = next != free_.end() && next->address == chunk.end() && next->tag == tag;
-  if (next != free_.begin() && next[-1].end() == chunk.address && next[-1].tag == tag) {
+  FreeChunk* next = free_.data();
+  FreeChunk* const end = next + free_.size();
+  while (next != end && next->address < chunk.address) ++next;
+  const bool joinsNext = next != end && next->address == chunk.end() && next->tag == tag;
+  if (next != free_.data() && next[-1].end() == chunk.address && next[-1].tag == tag) {
     next[-1].bytes += chunk.bytes + (joinsNext ? next->bytes : 0);
-    if (joinsNext) free_.erase(next);
+    if (joinsNext) eraseFree(next);
   } else if (joinsNext) {
     next->address = chunk.address;
     next->bytes += chunk.bytes;
   } else {
-    free_.insert(next, {chunk, tag});
+    FreeChunk carried{chunk, tag};
+    for (; next != end; ++next) std::swap(carried, *next);
+    free_.push_back(carried);
   }
 }
 

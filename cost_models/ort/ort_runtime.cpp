@@ -28,10 +28,12 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int /*ca
   const OrtSettings settings = parseOrtSettings(options);
   OrtProgram built = buildOrtProgram(graph, {.cuda = settings.cuda,
                                              .minorVersion = modelledOrtMinor(options.version),
-                                             .oldestMinorVersion = modelledOrtMinor(options.version),
+
                                              .optimizationLevel = settings.optimizationLevel,
                                              .memoryReuse = settings.memoryReuse,
-                                             .ioBinding = options.ioBinding});
+                                             .ioBinding = options.ioBinding,
+                                             .scratchByOperator = options.scratch,
+                                             .needsAllScratch = !options.allowsUnknownScratch});
   if (options.concurrency == 1) return built;
   for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
   for (Workspace& workspace : built.program.workspaces) workspace.mostBytes = workspace.mostBytes * options.concurrency;

@@ -3,6 +3,7 @@
 #include "core/byte_size.h"
 #include "cost_models/packing/packed_runtime.h"
 #include "cost_models/tensorrt/engine_layers.h"
+#include "cost_models/tensorrt/engine_limits.h"
 
 namespace memplan {
 namespace {
@@ -26,9 +27,11 @@ int64_t tacticScratchBytes(const AllocationProgram& program) {
 }
 
 AllocationProgram engineProgram(Graph graph) {
+  std::vector<Requirement> refused = engineLimits(graph);
   fuseEngineLayers(graph);
   const AllocationProgram layers = scheduleInOrder(graph, engineStorage(graph));
-  AllocationProgram program{.weights = layers.weights, .buffers = layers.buffers, .steps = layers.steps};
+  AllocationProgram program{
+      .weights = layers.weights, .buffers = layers.buffers, .steps = layers.steps, .limits = std::move(refused)};
   // The caller allocates inputs and outputs before the run, and keeps them.
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
     Buffer& buffer = program.buffers[id];

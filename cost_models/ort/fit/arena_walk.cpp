@@ -3,8 +3,10 @@
 #include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <bit>
+#include <deque>
 #include <queue>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "cost_models/ort/fit/walk_moves.h"
 
@@ -21,8 +23,14 @@ constexpr int64_t kAmpleGrowth = 32;
 constexpr int64_t kSureRoom = 2;
 /// After this many rungs of a ladder that opened no region, the smaller ones will not either.
 constexpr int kQuietRungs = 4;
-/// In requests and releases; a few milliseconds.
-constexpr size_t kGlanceWork = 400'000;
+/// The weights leave dozens of small holes, of which small requests use one or two.
+constexpr size_t kKeptHoles = 2;
+/// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
+constexpr size_t kGlanceWork = 200'000;
+static const size_t kVariedWork = getenv("VW") ? atol(getenv("VW")) : 3'000'000;
+/// A move costs about this many beside its own, and a round at least this many.
+constexpr size_t kWorkOfMove = 16;
+constexpr size_t kMostRounds = 200;
 
 class ArenaWalk {
  public:
@@ -32,24 +40,35 @@ class ArenaWalk {
         isCautious_(isCautious),
         effort_(std::max(question.effort, 1)),
         moves_(runtime, question.ranges, effort_),
+        mostLive_(moves_.mostLive()),
+        lightestRung_(moves_.lightestRung()),
         scratch_({}) {
     const int64_t memory = std::min(question.capacity, runtime.session().settings.arena.limit);
     usableBytes_ = memory == kInfinity ? memory : memory - runtime.program().weightBytes();
-    const int64_t span = std::max<int64_t>(std::min(usableBytes_, saturatingMul(moves_.mostLive, kUsualGrowth)), 0);
-    heldBackBytes_ = span / kUnitsInMemory;
-    unit_ = std::max<int64_t>(heldBackBytes_ / effort_, 1);
+    heldBackBytes_ = std::clamp<int64_t>(usableBytes_, 0, saturatingMul(mostLive_, kUsualGrowth)) / kUnitsInMemory;
+    unit_ = std::max<int64_t>(heldBackBytes_ / (effort_ > 1 ? 2 : 1), 1);
   }
 
   WalkResult run() && {
-    if (question_.isGlance() && usableBytes_ / kAmpleGrowth > moves_.mostLive + kGiB) return result_;
+    if (question_.isGlance() && usableBytes_ / kAmpleGrowth > mostLive_ + kGiB) return result_;
     addRoots();
-    while (result_.holds && !open_.empty() && !isOutOfTime()) {
-      const size_t at = open_.top().second;
-      open_.pop();
-      expand(at);
+    expandNewStates();
+    // Which region a middling tensor lands in turns on sizes that no grid tells apart. So every state is tried again
+    // with shapes, blocks and workspaces from between the grid's, and each time another arena stands for it.
+    const size_t enough = question_.isGlance() ? 0 : work() + kVariedWork * effort_;
+    for (size_t round = 0; result_.holds && work() < enough && round < kMostRounds * effort_; ++round) {
+      if (round > 0) addRoots();
+      for (size_t i = 0; i < classes_.size() && result_.holds && (round == 0 || work() < enough); ++i) {
+        expand(i, /*varies=*/true);
+        expandNewStates();
+      }
     }
-    result_.states = states_.size();
-    if (!moves_.isOneShape)
+    result_.states = classes_.size();
+    if (getenv("WALK"))
+      fprintf(stderr, "walk e%d b%ld holds %d len %zu rungs %zu states %zu runs %zu\n", question_.effort,
+              question_.ranges[0].heaviest[0], result_.holds, moves_.trials().length(), moves_.rungCount(),
+              result_.states, result_.runs);
+    if (moves_.rungCount() > 1)
       result_.reservedBytes = std::min(result_.reservedBytes + heldBackBytes_, question_.capacity);
     if (!question_.isGlance() || !isCautious_) spellWay();
     return std::move(result_);
@@ -71,35 +90,52 @@ class ArenaWalk {
     /// Where all shapes share one key: the block of the first run. Empty before that run.
     std::optional<int64_t> blockBytes;
   };
+  /// States that are nearly equal.
+  struct StateClass {
+    size_t state = 0;     ///< The one that stands for them now.
+    size_t meetings = 1;  ///< Since it was last expanded.
+  };
 
-  bool isOutOfTime() const { return question_.isGlance() && result_.runs * moves_.trials.length() > kGlanceWork; }
+  size_t work() const { return result_.runs * (moves_.trials().length() + kWorkOfMove); }
 
   size_t keyOf(const Arena& arena, std::optional<int64_t> blockBytes) const {
-    llvm::SmallVector<int64_t, 32> sizes;
-    const int64_t ample = saturatingMul(moves_.mostLive, kAmpleGrowth);
+    // A sum, so that the order of the regions does not count.
+    size_t regions = 0;
+    const int64_t ample = saturatingMul(mostLive_, kAmpleGrowth);
     arena.forEachFree([&](int64_t bytes, Arena::Tag tag) {
-      if (bytes >= unit_) sizes.push_back(std::min(bytes, ample) / unit_ * (tag == Arena::kUntagged ? 1 : -1));
+      if (bytes >= unit_)
+        regions += llvm::hash_value(std::min(bytes, ample) / unit_ * (tag == Arena::kUntagged ? 1 : -1));
     });
-    llvm::sort(sizes);
-    return llvm::hash_combine(llvm::hash_combine_range(sizes.begin(), sizes.end()), arena.heldBytes() / unit_,
-                              std::min(arena.nextRegionBytes(), arena.roomBytes()) / unit_, blockBytes.value_or(-1));
+    const int64_t block = blockBytes.value_or(0);
+    const std::array<int64_t, 5> parts = {
+        static_cast<int64_t>(regions), arena.heldBytes() / unit_,
+        std::min(arena.nextRegionBytes(), arena.roomBytes()) / unit_, blockBytes ? block / unit_ : -1,
+        block < unit_ ? 0 : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(block)))};
+    return llvm::hash_combine_range(parts.begin(), parts.end());
   }
 
   void reach(const Arena& arena, const Arrival& arrival, std::optional<int64_t> blockBytes) {
     // Where the driver had less than was asked for, the arena may have taken all that was left.
     const int64_t reserved = arena.wasCutShort() ? arena.ceilingBytes() : arena.peakHeldBytes();
     if (reserved > result_.reservedBytes) result_.reservedBytes = reserved, worst_ = arrival;
-    if (!keys_.insert(keyOf(arena, blockBytes)).second) return;
-    // Those nearest to failing come first, so that a glance meets most failures.
-    open_.emplace(-saturatingAdd(arena.roomBytes(), arena.largestFreeBytes()), states_.size());
+    const auto [entry, isNew] = classOfKey_.try_emplace(keyOf(arena, blockBytes), classes_.size());
+    if (isNew) {
+      // Those nearest to failing come first, so that a glance meets most failures.
+      open_.emplace(-saturatingAdd(arena.roomBytes(), arena.largestFreeBytes()), classes_.size());
+      classes_.emplace_back();
+    } else if (!isVarying_ || random_() % ++classes_[entry->second].meetings != 0) {
+      return;
+    }
+    classes_[entry->second].state = states_.size();
     states_.push_back({arena, arrival, blockBytes});
   }
 
   void addRoots() {
     for (size_t order = 0; order < runtime_.weightOrderCount() && result_.holds; ++order) {
       std::optional<Arena> arena = runtime_.loadedArena(question_.capacity, order);
-      if (!arena || !arena->growDirectTo(arena->directBytes() + moves_.directBytes))
+      if (!arena || !arena->growDirectTo(arena->directBytes() + moves_.directBytes()))
         return fail({.weightOrder = order});
+      arena->forgetHolesBelow(unit_, kKeptHoles * effort_);
       if (isCautious_) arena->holdBack(heldBackBytes_);
       reach(*arena, {.weightOrder = order}, std::nullopt);
     }
@@ -110,63 +146,90 @@ class ArenaWalk {
     worst_ = arrival;
   }
 
-  void expand(size_t at) {
-    const State state = states_[at];
-    if (moves_.sharing == PatternKeys::Sharing::OneKey && !state.blockBytes) return tryFirstRuns(at, state);
-    if (state.blockBytes) return tryRuns(at, state, {*state.blockBytes});
+  void expandNewStates() {
+    while (result_.holds && !open_.empty() && !(question_.isGlance() && work() > kGlanceWork)) {
+      const size_t next = open_.top().second;
+      open_.pop();
+      expand(next, /*varies=*/false);
+    }
+  }
+
+  void expand(size_t stateClass, bool varies) {
+    const size_t at = classes_[stateClass].state;
+    const State& state = states_[at];
+    classes_[stateClass].meetings = 0;
+    isVarying_ = isVarying_ || varies;
+    if (moves_.sharing() == PatternKeys::Sharing::OneKey && !state.blockBytes) return tryFirstRuns(at, varies);
+    if (state.blockBytes) return tryRuns(at, {*state.blockBytes}, varies);
     // Blocks that leave the same room to the run are one choice.
     llvm::SmallVector<size_t, 32> tried;
-    for (const int64_t bytes : moves_.foreignBlocks(state.arena, unit_)) {
+    for (const int64_t bytes : moves_.foreignBlocks(state.arena, unit_, varies)) {
       scratch_ = state.arena;
-      moves_.trials.takeBlock(scratch_, bytes);
-      if (const size_t key = keyOf(scratch_, 0); !llvm::is_contained(tried, key)) {
+      moves_.trials().takeBlock(scratch_, bytes);
+      if (const size_t key = keyOf(scratch_, std::nullopt); !llvm::is_contained(tried, key)) {
         tried.push_back(key);
-        tryRuns(at, state, {bytes});
+        tryRuns(at, {bytes}, varies);
       }
     }
-    if (moves_.sharing) tryRuns(at, state, {.isOwn = true});
+    // Where blocks are foreign, one beside a light run does what a run in its own does.
+    if (moves_.sharing() == PatternKeys::Sharing::None) tryRuns(at, {.isOwn = true}, varies);
   }
 
   /// The first run has no block, and decides the one of all later runs.
-  void tryFirstRuns(size_t at, const State& state) {
-    for (size_t run = 0; run < moves_.runs.size() && result_.holds; ++run) {
-      const Arrival arrival{at, {run}, state.arrival.weightOrder};
-      if (tryMove(state.arena, arrival)) reach(scratch_, arrival, moves_.blockOfRunsLike(run, unit_));
+  void tryFirstRuns(size_t at, bool varies) {
+    std::vector<bool> tried(moves_.rungCount());
+    for (const std::vector<size_t>& ladder : moves_.ladders()) {
+      for (size_t place = 0; place < ladder.size() && result_.holds; ++place) {
+        if (tried[ladder[place]]) continue;
+        tried[ladder[place]] = true;
+        const Arrival arrival{at, moves_.runAt(ladder, place, varies), states_[at].arrival.weightOrder};
+        if (tryMove(arrival))
+          reach(scratch_, arrival,
+                varies && random_() % 2 == 0 ? moves_.blockOf(arrival.move) : moves_.blockAbove(arrival.move, unit_));
+      }
     }
   }
 
   /// With `isOwn`, each run has its own block.
-  void tryRuns(size_t at, const State& state, Block block) {
+  void tryRuns(size_t at, Block block, bool varies) {
+    const State& state = states_[at];
     scratch_ = state.arena;
-    const Arena::Chunk held = moves_.trials.takeBlock(scratch_, block.bytes);
+    const Arena::Chunk held = moves_.trials().takeBlock(scratch_, block.bytes);
     const int64_t heldBefore = scratch_.heldBytes();
-    const int64_t freeBytes = scratch_.largestFreeBytes(Arena::kUntagged);
-    moves_.trials.endRun(scratch_, held);
-    reach(scratch_, {at, {moves_.lightestRun, block}, state.arrival.weightOrder}, state.blockBytes);
+    const int64_t freeBytes = scratch_.largestFreeBytes();
+    moves_.trials().endRun(scratch_, held);
+    Arrival arrival{at, {.shape = lightestRung_, .block = block}, state.arrival.weightOrder};
+    if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
 
-    std::vector<std::optional<bool>> grows(moves_.runs.size());
-    for (const std::vector<size_t>& ladder : moves_.ladders) {
-      int quiet = 0;
-      for (const size_t run : ladder) {
-        if (!result_.holds || quiet == kQuietRungs * effort_) break;
-        if (!block.isOwn && moves_.runs[run].liveBytes <= freeBytes / kSureRoom) break;
-        if (!grows[run]) {
-          if (block.isOwn) block.bytes = moves_.blockOf(run);
-          const Arrival arrival{at, {run, block}, state.arrival.weightOrder};
-          if (!tryMove(state.arena, arrival)) return;
-          grows[run] = scratch_.peakHeldBytes() > heldBefore;
-          reach(scratch_, arrival, state.blockBytes);
+    grows_.assign(moves_.rungCount(), std::nullopt);
+    for (const std::vector<size_t>& ladder : moves_.ladders()) {
+      for (size_t place = 0, quiet = 0; place < ladder.size() && quiet < kQuietRungs && result_.holds; ++place) {
+        const size_t rung = ladder[place];
+        if (!block.isOwn && moves_.liveBytesOf(rung) <= freeBytes / kSureRoom) break;
+        if (!grows_[rung]) {
+          arrival.move = moves_.runAt(ladder, place, varies);
+          arrival.move.block = block.isOwn ? Block{moves_.blockOf(arrival.move), true} : block;
+          if (!tryMove(arrival)) return;
+          grows_[rung] = scratch_.peakHeldBytes() > heldBefore;
+          if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
         }
-        quiet = *grows[run] ? 0 : quiet + 1;
+        quiet = *grows_[rung] ? 0 : quiet + 1;
       }
     }
   }
 
+  /// Whether `scratch_` may be another state than the arena that it came from.
+  bool isChanged(const Arena& from) const {
+    const SessionModel& session = runtime_.session();
+    return scratch_.heldBytes() != from.heldBytes() || scratch_.nextRegionBytes() != from.nextRegionBytes() ||
+           session.blockKeepsTag || session.settings.shrinksAfterRun;
+  }
+
   /// It leaves the arena after the move in `scratch_`.
-  bool tryMove(const Arena& from, const Arrival& arrival) {
+  bool tryMove(const Arrival& arrival) {
     ++result_.runs;
-    scratch_ = from;
-    if (moves_.trials.run(scratch_, moves_.runs[arrival.move.run].sizes, arrival.move.block)) return true;
+    scratch_ = states_[arrival.parent].arena;
+    if (moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return true;
     return fail(arrival), false;
   }
 
@@ -175,8 +238,9 @@ class ArenaWalk {
     for (Arrival step = worst_; step.parent != kNone; step = states_[step.parent].arrival) way.push_back(step.move);
     std::ranges::reverse(way);
     result_.shapes = moves_.shapesFor(way);
-    const bool takesWorkspace = way.empty() || moves_.runs[way.back().run].takesWorkspace;
-    result_.variant = worst_.weightOrder + (takesWorkspace ? 0 : runtime_.weightOrderCount());
+    const bool takesNoWorkspace =
+        !way.empty() && way.back().workspaceShare == 0 && !runtime_.program().workspaces.empty();
+    result_.variant = worst_.weightOrder + (takesNoWorkspace ? runtime_.weightOrderCount() : 0);
   }
 
   const OrtRuntime& runtime_;
@@ -184,14 +248,20 @@ class ArenaWalk {
   bool isCautious_;
   int effort_;
   WalkMoves moves_;
+  int64_t mostLive_;
+  size_t lightestRung_;
   int64_t usableBytes_ = 0;
   int64_t heldBackBytes_ = 0;
   int64_t unit_ = 1;
 
-  std::vector<State> states_;
-  std::unordered_set<size_t> keys_;
+  std::deque<State> states_;
+  std::vector<StateClass> classes_;
+  std::unordered_map<size_t, size_t> classOfKey_;
   std::priority_queue<std::pair<int64_t, size_t>> open_;
+  bool isVarying_ = false;
+  std::minstd_rand random_;
   Arena scratch_;
+  std::vector<std::optional<bool>> grows_;  ///< By rung, beside the block at hand.
   Arrival worst_;
   WalkResult result_;
 };

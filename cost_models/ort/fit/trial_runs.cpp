@@ -1,24 +1,23 @@
 #include "cost_models/ort/fit/trial_runs.h"
 
+#include <set>
 #include <utility>
 
 namespace memplan {
 
-TrialRuns::TrialRuns(const OrtRuntime& runtime, const std::vector<bool>& matters)
+TrialRuns::TrialRuns(const OrtRuntime& runtime, std::vector<ReplayScript::Instruction> instructions)
     : session_(runtime.session()),
       streamTag_(session_.streamTag()),
       blockTag_(session_.blockTag()),
-      chunks_(session_.script->slotCount()) {
+      instructions_(std::move(instructions)),
+      chunks_(1) {
   using enum ReplayScript::Action;
-  for (const ReplayScript::Instruction& instruction : session_.script->instructions()) {
+  for (const ReplayScript::Instruction& instruction : session_.script->instructions())
     if (instruction.action == AllocateDirect) directClasses_.push_back(instruction.sizeClass);
-    if (instruction.action == AllocateDirect || instruction.action == FreeDirect) continue;
-    // An input is the first request, so even a small one can open a region.
-    if (matters.empty() || instruction.action == TakePatternBlock || matters[instruction.sizeClass] ||
-        (instruction.action != UseWorkspace &&
-         runtime.program().buffers[instruction.buffer].kind == Buffer::Kind::Input))
-      instructions_.push_back(instruction);
-  }
+  std::erase_if(instructions_,
+                [](const auto& one) { return one.action == AllocateDirect || one.action == FreeDirect; });
+  for (const ReplayScript::Instruction& instruction : instructions_)
+    chunks_.resize(std::max<size_t>(chunks_.size(), instruction.slot + 1));
 }
 
 TrialRuns::Sizes TrialRuns::requestsFor(Sizes sizes) const {
@@ -46,11 +45,21 @@ int64_t TrialRuns::liveBytes(const Sizes& sizes) const {
   return most;
 }
 
+std::vector<uint32_t> TrialRuns::usedClasses() const {
+  std::set<uint32_t> used;
+  for (const ReplayScript::Instruction& instruction : instructions_)
+    if (instruction.action != ReplayScript::Action::TakePatternBlock) used.insert(instruction.sizeClass);
+  return {used.begin(), used.end()};
+}
+
 Arena::Chunk TrialRuns::takeBlock(Arena& arena, int64_t bytes) const {
   if (bytes == 0) return {};
   // A run carries on without a block that it cannot have, so refusing one would not be the safe side.
   const int64_t heldBack = arena.holdBack(0);
-  const Arena::Chunk block = arena.allocate(bytes, blockTag_);
+  Arena::Chunk block = arena.allocate(bytes, blockTag_);
+  const int64_t nearlyAll = Arena::surelyAvailable(arena.roomBytes());
+  if (!block && heldBack > 0 && nearlyAll > 0 && bytes - heldBack <= arena.roomBytes())
+    block = arena.allocate(nearlyAll, blockTag_);
   arena.holdBack(heldBack);
   return block;
 }

@@ -15,14 +15,16 @@ class TrialRuns {
     bool isOwn = false;  ///< The run's tensors lie in it. Another shape's block is held beside them.
   };
 
-  /// It leaves out the requests of the sizes that `matters` does not mark, except for inputs.
-  explicit TrialRuns(const OrtRuntime& runtime, const std::vector<bool>& matters = {});
+  explicit TrialRuns(const OrtRuntime& runtime) : TrialRuns(runtime, runtime.session().script->instructions()) {}
+  /// With only these of the run's instructions.
+  TrialRuns(const OrtRuntime& runtime, std::vector<ReplayScript::Instruction> instructions);
 
   /// What the arena is asked for at a shape with these sizes.
   Sizes requestsFor(Sizes sizes) const;
   /// The most that such a run takes from the driver past the arena.
   int64_t directBytes(const Sizes& sizes) const;
   int64_t liveBytes(const Sizes& sizes) const;
+  std::vector<uint32_t> usedClasses() const;
   size_t length() const { return instructions_.size(); }
 
   /// False where a request fails, which leaves the arena in the middle of the run.

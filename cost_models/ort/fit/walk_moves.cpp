@@ -3,6 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <bit>
+#include <numeric>
+
+#include "core/limits.h"
+#include "cost_models/ort/fit/short_script.h"
 
 namespace memplan {
 namespace {
@@ -11,55 +15,45 @@ namespace {
 constexpr int kRungsPerOctave = 8;
 /// Runs of under 1/32 of the largest open only regions that are too small to tell states apart.
 constexpr int kOctaves = 5;
-/// Buffers under this share of a run's largest are left out.
-constexpr int64_t kNegligibleShare = 200;
-/// cuDNN takes none of the envelope, a copy of the input, or a copy of input and output.
-constexpr double kWorkspaceShares[] = {1, 0.5, 0};
+
+/// Of the shapes that are drawn below a rung, one in six stays on it.
+constexpr double kShareOverRung = 1.2;
+
+std::vector<ShapeSet> setsOf(const std::vector<ShapeRange>& ranges) {
+  std::vector<ShapeSet> sets;
+  sets.reserve(ranges.size());
+  for (const ShapeRange& range : ranges) sets.emplace_back(range.domain);
+  return sets;
+}
+
+int64_t partWay(int64_t from, int64_t to, double share) {
+  return from + static_cast<int64_t>(static_cast<double>(to - from) * share);
+}
 
 int64_t regionFor(int64_t bytes) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes))); }
-
-std::vector<bool> sizesThatMatter(const Ladders& grid, int effort) {
-  // Far down a ladder, even the largest buffer is negligible.
-  constexpr int64_t kLeastTellingRun = 8;
-  int64_t largest = 0;
-  for (const Rung& rung : grid.rungs) largest = std::max(largest, rung.largestBytes);
-  std::vector<bool> matters(grid.rungs.front().sizes.size());
-  for (const Rung& rung : grid.rungs) {
-    const int64_t least = std::max(rung.largestBytes, largest / kLeastTellingRun) / (kNegligibleShare * effort);
-    for (size_t i = 0; i < matters.size(); ++i) matters[i] = matters[i] || rung.sizes[i] > least;
-  }
-  return matters;
-}
 
 }  // namespace
 
 WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& ranges, int effort)
     : runtime_(runtime),
       ranges_(ranges),
-      grid_(ranges, runtime.sizer(), {kRungsPerOctave * effort, kOctaves}),
-      trials(runtime, sizesThatMatter(grid_, effort)),
-      isOneShape(grid_.rungs.size() == 1),
-      blocks_(grid_.rungs.size()) {
-  const size_t firstWorkspace = runtime.sizer().distinctSizes().size();
-  for (const double share : kWorkspaceShares) {
-    const size_t first = runs.size();
-    for (size_t rung = 0; rung < grid_.rungs.size(); ++rung) {
-      Run& run = runs.emplace_back(Run{rung, trials.requestsFor(grid_.rungs[rung].sizes), 0, share > 0});
-      for (size_t i = firstWorkspace; i < run.sizes.size(); ++i)
-        run.sizes[i] = static_cast<int64_t>(static_cast<double>(run.sizes[i]) * share);
-      run.liveBytes = trials.liveBytes(run.sizes);
-      mostLive = std::max(mostLive, run.liveBytes);
-      directBytes = std::max(directBytes, trials.directBytes(run.sizes));
-      if (run.liveBytes < runs[lightestRun].liveBytes) lightestRun = runs.size() - 1;
-    }
-    for (std::vector<size_t> ladder : grid_.paths) {
-      for (size_t& place : ladder) place += first;
-      ladders.push_back(std::move(ladder));
-    }
-    if (runtime.program().workspaces.empty()) break;
+      sets_(setsOf(ranges)),
+      grid_(ranges, runtime.sizer(), {kRungsPerOctave, kOctaves}),
+      trials_(runtime, shortenScript(*runtime.session().script, runtime.program(), grid_, effort)),
+      usedClasses_(trials_.usedClasses()),
+      usedSizes_(runtime.sizer().formulasOf(usedClasses_)),
+      blocks_(grid_.rungs.size()),
+      drawnBelow_(grid_.rungs.size()),
+      sizes_(grid_.rungs.front().sizes.size()) {
+  for (Rung& rung : grid_.rungs) {
+    rung.sizes = trials_.requestsFor(std::move(rung.sizes));
+    Shape& shape = shapes_.emplace_back(Shape{rung.shape, {}, live_.size()});
+    for (const uint32_t i : usedClasses_) shape.usedSizes.push_back(rung.sizes[i]);
+    live_.push_back(trials_.liveBytes(rung.sizes));
+    directBytes_ = std::max(directBytes_, trials_.directBytes(rung.sizes));
   }
   if (runtime.patternKeys() == nullptr) return;
-  sharing = runtime.patternKeys()->sharingIn(ranges);
+  sharing_ = runtime.patternKeys()->sharingIn(ranges);
   // How well a pattern packs changes with the shape, so the largest block may be a little below the top.
   constexpr size_t kRungsForLargestBlock = 3;
   for (const std::vector<size_t>& path : grid_.paths)
@@ -67,29 +61,84 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
       mostBlock_ = std::max(mostBlock_, blockOfRung(rung));
 }
 
+WalkMoves::Move WalkMoves::runAt(const std::vector<size_t>& ladder, size_t place, bool varies) {
+  // cuDNN mostly takes a copy of input and output, of the input, or nothing.
+  constexpr double kWorkspaceShares[] = {1, 0.5, 0, -1};
+  // Working out a shape's sizes costs about as much as a run, so each serves this many.
+  constexpr size_t kUsesOfShape = 4;
+  const size_t rung = ladder[place];
+  if (!varies) return {rung};
+  std::vector<size_t>& drawn = drawnBelow_[rung];
+  if (drawn.empty() || random_() % kUsesOfShape == 0)
+    drawn.push_back(drawBelow(rung, ladder[std::min(place + 1, ladder.size() - 1)]));
+  return {drawn[drawn.size() - 1 - random_() % std::min(drawn.size(), 2 * kUsesOfShape)],
+          kWorkspaceShares[random_() % std::size(kWorkspaceShares)]};
+}
+
+/// Strides round sizes differently at each side length. A tensor that is then a little larger than one before it cannot
+/// take its place, so the sides are moved too.
+size_t WalkMoves::drawBelow(size_t rung, size_t below) {
+  constexpr int64_t kRoundingReach = 8;
+  const Point& upper = grid_.rungs[rung].shape;
+  const ShapeSet& shapes = *llvm::find_if(sets_, [&](const ShapeSet& set) { return set.contains(upper); });
+  const double share = std::max(kShareOverRung * (fraction() - 1) + 1, 0.0);
+  Point point = upper;
+  for (size_t i = 0; i < point.size(); ++i) {
+    const Dimension& dimension = shapes.domain().dimensions[i];
+    point[i] = partWay(upper[i], grid_.rungs[below].shape[i], share);
+    if (dimension.role != AxisRole::Batch) point[i] -= static_cast<int64_t>(random_() % kRoundingReach);
+    point[i] = dimension.values.atOrBelow(point[i]).value_or(dimension.values.hull().lo);
+  }
+  if (point == upper || !shapes.contains(point)) return rung;
+  Shape shape{point, trials_.requestsFor(usedSizes_.at(point)), rung};
+  for (int64_t& bytes : shape.usedSizes) bytes = std::clamp<int64_t>(bytes, 0, limits::kBytes);
+  const auto total = [](const Shape& one) { return std::accumulate(one.usedSizes.begin(), one.usedSizes.end(), 1.0); };
+  shape.weight = total(shape) / total(shapes_[rung]);
+  shapes_.push_back(std::move(shape));
+  return shapes_.size() - 1;
+}
+
+const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
+  const size_t firstWorkspace = runtime_.sizer().distinctSizes().size();
+  for (size_t i = 0; i < usedClasses_.size(); ++i) {
+    int64_t& bytes = sizes_[usedClasses_[i]] = shapes_[move.shape].usedSizes[i];
+    if (usedClasses_[i] >= firstWorkspace)
+      bytes = partWay(0, bytes, move.workspaceShare < 0 ? fraction() : move.workspaceShare);
+  }
+  return sizes_;
+}
+
 int64_t WalkMoves::blockOfRung(size_t rung) const {
-  if (!blocks_[rung]) blocks_[rung] = runtime_.session().script->patternBlockBytes(runs[rung].sizes);
+  if (!blocks_[rung]) blocks_[rung] = runtime_.session().script->patternBlockBytes(grid_.rungs[rung].sizes);
   return *blocks_[rung];
 }
 
-int64_t WalkMoves::blockOf(size_t run) const { return blockOfRung(runs[run].rung); }
-
-int64_t WalkMoves::blockOfRunsLike(size_t run, int64_t unit) const {
-  const int64_t bytes = blockOf(run);
-  return bytes < unit ? 0 : std::max(bytes, std::min({regionFor(bytes), roundUp(bytes, unit), mostBlock_}));
+int64_t WalkMoves::blockOf(const Move& move) const {
+  return partWay(0, blockOfRung(shapes_[move.shape].rung), shapes_[move.shape].weight);
 }
 
-std::vector<int64_t> WalkMoves::foreignBlocks(const Arena& arena, int64_t unit) const {
+int64_t WalkMoves::blockAbove(const Move& move, int64_t unit) const {
+  const int64_t bytes = blockOf(move);
+  return std::max(bytes, std::min({regionFor(bytes), bytes + unit, mostBlock_}));
+}
+
+std::vector<int64_t> WalkMoves::foreignBlocks(const Arena& arena, int64_t unit, bool varies) {
   std::vector<int64_t> blocks = {0};
-  if (sharing != PatternKeys::Sharing::Any) return blocks;
+  if (sharing_ != PatternKeys::Sharing::Any) return blocks;
   const auto add = [&](int64_t bytes) {
     if (bytes >= unit && bytes <= mostBlock_) blocks.push_back(bytes);
   };
-  // A block does most harm where it just fills a region, or is just too large for one.
-  add(mostBlock_);
-  for (int64_t bytes = regionFor(unit); bytes < mostBlock_; bytes *= 2) add(bytes), add(bytes + 1);
-  arena.forEachFree([&](int64_t bytes, Arena::Tag) { add(bytes); });
-  add(Arena::surelyAvailable(arena.roomBytes()));
+  if (varies) {
+    // One for each size of region.
+    for (int64_t bytes = regionFor(unit); bytes / 2 < mostBlock_; bytes *= 2)
+      add(partWay(bytes / 2, std::min(bytes, mostBlock_), fraction()));
+  } else {
+    // A block does most harm where it just fills a region, or is just too large for one.
+    add(mostBlock_);
+    for (int64_t bytes = regionFor(unit); bytes < mostBlock_; bytes *= 2) add(bytes), add(bytes + 1);
+    arena.forEachFree([&](int64_t bytes, Arena::Tag) { add(bytes); });
+    add(Arena::surelyAvailable(arena.roomBytes()));
+  }
   llvm::sort(blocks, std::greater());
   return blocks;
 }
@@ -103,7 +152,7 @@ std::optional<Point> WalkMoves::recorderOf(int64_t blockBytes, const Point& runn
     const auto shape = keys.nearestWith(keys.at(runner), rung.shape, ranges_);
     if (!shape || *shape == runner) continue;
     const int64_t bytes =
-        runtime_.session().script->patternBlockBytes(trials.requestsFor(runtime_.sizer().distinctAt(*shape)));
+        runtime_.session().script->patternBlockBytes(trials_.requestsFor(runtime_.sizer().distinctAt(*shape)));
     const int64_t miss = std::abs(bytes - blockBytes) + std::abs(regionFor(bytes) - regionFor(blockBytes));
     if (miss < leastMiss) leastMiss = miss, best = shape;
     if (leastMiss < blockBytes / kRungsPerOctave) break;
@@ -114,9 +163,9 @@ std::optional<Point> WalkMoves::recorderOf(int64_t blockBytes, const Point& runn
 std::vector<Point> WalkMoves::shapesFor(const std::vector<Move>& way) const {
   std::vector<Point> shapes;
   for (const Move& move : way) {
-    const Point& shape = grid_.rungs[runs[move.run].rung].shape;
+    const Point& shape = shapes_[move.shape].point;
     if (move.block.isOwn && !llvm::is_contained(shapes, shape)) shapes.push_back(shape);
-    if (!move.block.isOwn && move.block.bytes > 0 && sharing == PatternKeys::Sharing::Any)
+    if (!move.block.isOwn && move.block.bytes > 0 && sharing_ == PatternKeys::Sharing::Any)
       if (auto recorder = recorderOf(move.block.bytes, shape)) shapes.push_back(std::move(*recorder));
     shapes.push_back(shape);
   }

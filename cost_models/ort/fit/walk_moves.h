@@ -1,5 +1,8 @@
 #pragma once
 
+#include <random>
+
+#include "core/shape_set.h"
 #include "cost_models/ort/fit/trial_runs.h"
 #include "cost_models/shapes/ladders.h"
 
@@ -7,48 +10,74 @@ namespace memplan {
 
 /// What can happen to an arena next: one run, of one shape, with some workspace, beside some pattern's block.
 class WalkMoves {
-  const OrtRuntime& runtime_;
-  const std::vector<ShapeRange>& ranges_;
-  Ladders grid_;
-
  public:
-  struct Run {
-    size_t rung = 0;
-    TrialRuns::Sizes sizes;
-    int64_t liveBytes = 0;
-    bool takesWorkspace = true;
-  };
   struct Move {
-    size_t run = 0;
+    size_t shape = 0;           ///< The rungs come first, and then the shapes that were drawn.
+    double workspaceShare = 1;  ///< Negative where each kernel takes a share of its own.
     TrialRuns::Block block;
   };
 
   WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& ranges, int effort);
 
+  /// Places among the rungs, the heaviest first.
+  const std::vector<std::vector<size_t>>& ladders() const { return grid_.paths; }
+  size_t rungCount() const { return grid_.rungs.size(); }
+  int64_t liveBytesOf(size_t rung) const { return live_[rung]; }
+  int64_t mostLive() const { return std::ranges::max(live_); }
+  size_t lightestRung() const { return std::ranges::min_element(live_) - live_.begin(); }
+  int64_t directBytes() const { return directBytes_; }
+  /// Empty where memory patterns are off.
+  std::optional<PatternKeys::Sharing> sharing() const { return sharing_; }
+  TrialRuns& trials() { return trials_; }
+  const TrialRuns& trials() const { return trials_; }
+
+  /// A run at this place of a ladder: on the rung with all its workspace or, if `varies`, anywhere down to the next and
+  /// with any.
+  Move runAt(const std::vector<size_t>& ladder, size_t place, bool varies);
+  /// Valid until the next call.
+  const TrialRuns::Sizes& sizesOf(const Move& move);
   /// The block of the pattern that this run records.
-  int64_t blockOf(size_t run) const;
-  /// The largest that a shape between this run and the next on the grid may record, with the same size of region.
-  int64_t blockOfRunsLike(size_t run, int64_t unit) const;
-  /// The blocks of other shapes that are worth trying in this arena, the largest first. The last is 0, for none.
-  std::vector<int64_t> foreignBlocks(const Arena& arena, int64_t unit) const;
+  int64_t blockOf(const Move& move) const;
+  /// The largest that a run like this one may record, within a `unit` and the same size of region.
+  int64_t blockAbove(const Move& move, int64_t unit) const;
+  /// The blocks of other shapes that are worth trying in this arena, and 0 for none.
+  std::vector<int64_t> foreignBlocks(const Arena& arena, int64_t unit, bool varies);
   /// Real shapes that come near to making these moves.
   std::vector<Point> shapesFor(const std::vector<Move>& way) const;
 
-  TrialRuns trials;
-  std::optional<PatternKeys::Sharing> sharing;  ///< Empty where memory patterns are off.
-  std::vector<Run> runs;
-  std::vector<std::vector<size_t>> ladders;  ///< Places in `runs`, the heaviest first.
-  size_t lightestRun = 0;
-  int64_t mostLive = 0;
-  int64_t directBytes = 0;
-  bool isOneShape = false;
-
  private:
+  struct Shape {
+    Point point;
+    std::vector<int64_t> usedSizes;
+    size_t rung = 0;    ///< At or above it.
+    double weight = 1;  ///< Its sizes, as a share of the rung's.
+  };
+
+  double fraction() { return static_cast<double>(random_() - 1) / std::minstd_rand::max(); }
   int64_t blockOfRung(size_t rung) const;
+  size_t drawBelow(size_t rung, size_t below);
   std::optional<Point> recorderOf(int64_t blockBytes, const Point& runner) const;
 
-  mutable std::vector<std::optional<int64_t>> blocks_;  ///< By rung.
+  const OrtRuntime& runtime_;
+  const std::vector<ShapeRange>& ranges_;
+  std::vector<ShapeSet> sets_;
+  Ladders grid_;
+  TrialRuns trials_;
+  std::optional<PatternKeys::Sharing> sharing_;
+  std::vector<uint32_t> usedClasses_;
+  Evaluator usedSizes_;
+  int64_t directBytes_ = 0;
   int64_t mostBlock_ = 0;
+
+  // By rung.
+  std::vector<int64_t> live_;
+  mutable std::vector<std::optional<int64_t>> blocks_;
+  std::vector<std::vector<size_t>> drawnBelow_;
+
+  std::vector<Shape> shapes_;
+
+  std::minstd_rand random_;
+  TrialRuns::Sizes sizes_;
 };
 
 }  // namespace memplan
