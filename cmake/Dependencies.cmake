@@ -6,7 +6,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # The packages below are found by their files: ONNX's and LLVM's own CMake files break on some distributions,
-# and Z3 has none there.
+# and Z3 and RE2 have none there.
 find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
 add_library(onnx::proto INTERFACE IMPORTED)
@@ -30,6 +30,12 @@ find_library(Z3_LIBRARY z3 REQUIRED)
 add_library(z3::z3 INTERFACE IMPORTED)
 target_include_directories(z3::z3 INTERFACE ${Z3_INCLUDE_DIR})
 target_link_libraries(z3::z3 INTERFACE ${Z3_LIBRARY})
+
+find_path(RE2_INCLUDE_DIR re2/re2.h REQUIRED)
+find_library(RE2_LIBRARY re2 REQUIRED)
+add_library(re2::re2 INTERFACE IMPORTED)
+target_include_directories(re2::re2 INTERFACE ${RE2_INCLUDE_DIR})
+target_link_libraries(re2::re2 INTERFACE ${RE2_LIBRARY})
 
 # LLVMSupport is linked statically: loading the shared LLVM slows every start.
 file(GLOB llvm_prefixes /usr/lib/llvm-*)

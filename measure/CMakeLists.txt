@@ -1,1 +1,1 @@
-memplan_folder_library(memplan_measure memplan_core memplan_cost_models PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
+memplan_folder_library(memplan_measure memplan_core memplan_cost_models PRIVATE re2::re2 nlohmann_json::nlohmann_json)

@@ -70,6 +70,68 @@ struct LoaderFlags {
   }
 };
 
+/// The flags that were given, as a shell takes them.
+void appendGivenFlags(const std::vector<Flag>& flags, std::vector<std::string>& words) {
+  for (const Flag& flag : flags) {
+    const auto append = [&](const std::string& value) {
+      if (flag.name.starts_with("--")) words.push_back(flag.name);
+      words.push_back(shellWord(value));
+    };
+    if (const auto* text = std::get_if<std::string*>(&flag.target); text && !(*text)->empty()) append(**text);
+    if (const auto* list = std::get_if<std::vector<std::string>*>(&flag.target)) std::ranges::for_each(**list, append);
+    if (const auto* given = std::get_if<bool*>(&flag.target); given && **given) words.push_back(flag.name);
+  }
+}
+
+/// All that `diagnose` takes from the flags of a plan.
+class SuspectModelFlags {
+ public:
+  void declare(std::vector<Flag>& flags) {
+    const size_t first = flags.size();
+    model_.declare(flags);
+    flags[first] = {"--model", "FILE", "An ONNX model, to name the tensors that match a failed request", &model_.path};
+    flags.push_back(precisionFlag());
+    budget_.declare(flags);
+  }
+
+  bool hasModel() const { return !model_.path.empty(); }
+  std::optional<int64_t> capacityBytes() const { return budget_.parse().bytes; }
+
+  Model load() const {
+    ModelFlags flags = model_;
+    flags.inputs.searchBatch = flags.batch.empty();
+    Model model = flags.load();
+    if (const auto precision = runtime_.parse().precision) model.graph = convertPrecision(model.graph, *precision);
+    return model;
+  }
+
+  /// With no batch, so that the plan finds the largest.
+  std::string planCommand(const PlanSetting& setting) {
+    std::vector<Flag> flags;
+    model_.declare(flags);
+    std::erase_if(flags, [](const Flag& flag) { return flag.name == "--batch"; });
+    flags.push_back(precisionFlag());
+    budget_.declare(flags);
+    std::vector<std::string> words = {"memplan"};
+    appendGivenFlags(flags, words);
+    if (!setting.runtime.empty()) words.push_back("--runtime " + setting.runtime);
+    if (setting.trains) words.emplace_back("--train");
+    if (!capacityBytes()) {
+      words.push_back(setting.deviceBytes            ? fmt::format("--vram {}M", *setting.deviceBytes / kMiB)
+                      : setting.runtime == "ort-cpu" ? "--vram SIZE"
+                                                     : "--gpu auto");
+    }
+    return join(words, " ");
+  }
+
+ private:
+  Flag precisionFlag() { return {"--precision", "TYPE", "The model ran in fp16 or bf16", &runtime_.precision}; }
+
+  ModelFlags model_;
+  RuntimeFlags runtime_;
+  BudgetFlags budget_;
+};
+
 class DiagnoseCommand final : public Command {
  public:
   About about() const override {
@@ -83,18 +145,20 @@ class DiagnoseCommand final : public Command {
   std::vector<Flag> flags() override {
     std::vector<Flag> flags = {
         {"FILE", "FILE", "A memory snapshot, a log with an error, or a watch log; else standard input", &path_}};
-    model_.declare(flags);
-    flags[1] = {"--model", "FILE", "An ONNX model, to name the tensors that match a failed request", &model_.path};
-    flags.push_back({"--precision", "TYPE", "The model ran in fp16 or bf16", &runtime_.precision});
-    budget_.declare(flags);
+    suspect_.declare(flags);
     loader_.declare(flags);
     html_.declare(flags);
     return flags;
   }
 
   ExitCode run(Console& console) override {
-    DiagnosisReport report{diagnoseEvidence()};
-    if (!model_.path.empty()) matchTensors(report);
+    DiagnosisReport report;
+    report.diagnosis = diagnoseEvidence(report);
+    if (suspect_.hasModel() && report.diagnosis.planSetting) {
+      report.planCommand = suspect_.planCommand(*report.diagnosis.planSetting);
+    } else if (suspect_.hasModel() && !report.model) {
+      Console::warn("--model is not used, since no request for a tensor failed");
+    }
     html_.write(report.text(/*colour=*/false), [&](JsonWriter& out) {
       std::vector<TimelinePoint> points;
       for (const Moment& moment : report.diagnosis.timeline)
@@ -111,8 +175,8 @@ class DiagnoseCommand final : public Command {
   }
 
  private:
-  Diagnosis diagnoseEvidence() const {
-    const DiagnosisHints hints{budget_.parse().bytes, loader_.parse()};
+  Diagnosis diagnoseEvidence(DiagnosisReport& report) const {
+    DiagnosisHints hints{suspect_.capacityBytes(), loader_.parse()};
     if (hints.loader.loadSeconds || hints.loader.stepSeconds) {
       if (!hints.loader.loadSeconds || !hints.loader.stepSeconds || !path_.empty())
         throw BadInput("give both --load-time and --step-time, and no file");
@@ -120,37 +184,41 @@ class DiagnoseCommand final : public Command {
     }
     if (path_.empty() && ::isatty(STDIN_FILENO) != 0)
       fmt::print(stderr, "memplan: paste the message, then press Ctrl-D\n");
-    const std::string content = readEvidence(path_.empty() ? "-" : path_);
+    // Errors about the model name it themselves.
+    bool isReadingModel = false;
+    if (suspect_.hasModel()) {
+      hints.identify = [&](const FailedRequest& request) {
+        isReadingModel = true;
+        const RequestIdentity identity = matchTensors(request, report);
+        isReadingModel = false;
+        return identity;
+      };
+    }
+    const bool isStandardInput = path_.empty() || path_ == "-";
     try {
-      return diagnose(content, hints);
+      return diagnose(bytesOfFile(isStandardInput ? "-" : path_), hints);
     } catch (const BadInput& error) {
-      throw BadInput(
-          fmt::format("{} {}", path_.empty() || path_ == "-" ? "standard input" : quote(path_), error.what()));
+      if (isReadingModel) throw;
+      throw BadInput(fmt::format("{} {}", isStandardInput ? "standard input" : quote(path_), error.what()));
     }
   }
 
-  void matchTensors(DiagnosisReport& report) {
+  RequestIdentity matchTensors(const FailedRequest& request, DiagnosisReport& report) const {
     constexpr size_t kListed = 3;
-    if (!report.diagnosis.failedRequest) return Console::warn("--model is not used, since no request failed");
-    model_.inputs.searchBatch = model_.batch.empty();
-    Model& model = report.model.emplace(model_.load());
-    if (const auto precision = runtime_.parse().precision) model.graph = convertPrecision(model.graph, *precision);
+    const Model& model = report.model.emplace(suspect_.load());
     const Validity validity = findValidity(model.domain, model.graph.requirements);
     if (validity.acceptsNothing) throw BadInput("--model accepts no shape in these ranges; see memplan shapes");
-    report.matches = matchRequest(model.graph, validity.accepted, *report.diagnosis.failedRequest);
-    report.matches.resize(std::min(report.matches.size(), kListed));
-    const Tensor* likeliest = report.matches.empty() ? nullptr : &model.graph.tensors[report.matches.front().tensor];
-    if (likeliest == nullptr || likeliest->origin != Tensor::Origin::Weight) return;
-    std::erase_if(report.diagnosis.fixes, [](const Fix& fix) { return fix.change.starts_with("smaller inputs"); });
-    report.diagnosis.fixes.push_back(
-        {"no batch size changes a request of a parameter's size, such as its gradient or optimizer state; memplan "
-         "MODEL --train lists what does"});
+    report.matched = matchRequest(model.graph, validity.accepted, {request.bytes, request.node, request.isLoading});
+    std::vector<RequestMatch>& matches = report.matched.matches;
+    if (matches.empty()) return RequestIdentity::Unmatched;
+    matches.resize(std::min(matches.size(), kListed));
+    return matches.front().kind == RequestMatch::Kind::Workspace ? RequestIdentity::Workspace
+           : matches.front().kind == RequestMatch::Kind::Weight  ? RequestIdentity::Parameter
+                                                                 : RequestIdentity::Activation;
   }
 
   std::string path_;
-  ModelFlags model_;
-  RuntimeFlags runtime_;
-  BudgetFlags budget_;
+  SuspectModelFlags suspect_;
   LoaderFlags loader_;
   HtmlFlag html_;
 };

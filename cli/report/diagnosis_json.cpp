@@ -4,9 +4,35 @@
 namespace memplan {
 namespace {
 
+std::optional<std::string_view> unlessEmpty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
 void writeFinding(JsonWriter& json, const Diagnosis::Finding& finding) {
   json.field("cause", nameOf(finding.cause)).field("evidence", finding.evidence).field("step", finding.step);
-  json.field("site", finding.site.empty() ? std::nullopt : std::optional(finding.site));
+  json.field("site", unlessEmpty(finding.site));
+}
+
+void writeLoggedFailure(JsonWriter& json, const LogFacts::Entry& entry) {
+  const LoggedFailure& failure = entry.failure;
+  json.field("reporter", unlessEmpty(nameOf(failure.reporter))).field("memory", unlessEmpty(nameOf(failure.memory)));
+  json.field("stage", unlessEmpty(nameOf(failure.stage))).field("outcome", nameOf(failure.outcome));
+  json.field("node", unlessEmpty(failure.node))
+      .field("process", unlessEmpty(failure.process))
+      .field("times", entry.times);
+  json.object("figures", [&] {
+    for (const auto& [quantity, figure] : failure.figures) json.field(nameOf(quantity), figure.value);
+    if (!failure.processBytes.empty()) json.field(nameOf(Quantity::SomeProcess), failure.processBytes);
+  });
+}
+
+void writeRequestMatch(JsonWriter& json, const Model& model, const RequestMatch& match) {
+  constexpr std::string_view kKinds[] = {"activation", "weight", "workspace"};
+  const Tensor& tensor = model.graph.tensors[match.tensor];
+  json.field("tensor", tensor.name).field("kind", kKinds[static_cast<size_t>(match.kind)]);
+  json.field("dtype", nameOf(tensor.type)).field("bytes", match.bytes);
+  json.field("shape", Evaluator(tensor.boundedShape()).at(match.point));
+  match.point.empty() ? void(json.object("dims", [] {})) : writePoint(json, "dims", model.domain, match.point);
 }
 
 void writeLoaderForecast(JsonWriter& json, const LoaderForecast& forecast) {
@@ -55,15 +81,13 @@ void DiagnosisReport::write(JsonWriter& json) const {
       });
   });
   json.array("matches", [&] {
-    for (const RequestMatch& match : matches) {
-      const Tensor& tensor = model->graph.tensors[match.tensor];
-      json.object([&] {
-        json.field("tensor", tensor.name).field("dtype", nameOf(tensor.type)).field("bytes", match.bytes);
-        json.field("shape", Evaluator(tensor.boundedShape()).at(match.point));
-        writePoint(json, "dims", model->domain, match.point);
-      });
-    }
+    for (const RequestMatch& match : matched.matches) json.object([&] { writeRequestMatch(json, *model, match); });
   });
+  json.field("plan_command", unlessEmpty(planCommand));
+  json.array("failures", [&] {
+    for (const LogFacts::Entry& entry : diagnosis.failures) json.object([&] { writeLoggedFailure(json, entry); });
+  });
+  json.field("unlisted_failures", diagnosis.unlistedFailures);
   const auto writeReplay = [&] {
     json.field("starts_empty", diagnosis.replay->startsEmpty)
         .field("reservations", diagnosis.replay->reservations)

@@ -10,7 +10,8 @@ namespace memplan {
 struct DiagnosisReport {
   Diagnosis diagnosis;
   std::optional<Model> model;
-  std::vector<RequestMatch> matches;
+  RequestMatches matched;
+  std::string planCommand;  ///< Empty with no model.
 
   std::string text(bool colour) const;
   /// Into an open object. In diagnosis_json.cpp.

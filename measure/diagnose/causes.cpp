@@ -56,18 +56,20 @@ std::optional<Leak> findLeak(const std::vector<StepLevels>& steps) {
   return std::nullopt;
 }
 
-void reportLeak(const Leak& leak, const std::vector<StepLevels>& steps, bool hasFailed, Diagnosis& diagnosis) {
+int64_t stepOfExhaustion(const Leak& leak, JobExtent job, int64_t capacityBytes) {
+  return job.steps + std::max<int64_t>(capacityBytes - job.peakBytes, 0) / std::max<int64_t>(leak.peakBytesPerStep, 1) +
+         1;
+}
+
+void reportLeak(const Leak& leak, JobExtent job, bool hasFailed, Diagnosis& diagnosis) {
   diagnosis.growthPerStep = leak.bytesPerStep;
   std::string evidence =
       fmt::format("each step leaves {} more allocated, {} in {} steps", formatBytes(leak.bytesPerStep),
-                  formatBytes(std::max<int64_t>(leak.totalBytes, 0)), steps.size() - leak.firstStep);
+                  formatBytes(std::max<int64_t>(leak.totalBytes, 0)), job.steps - static_cast<int64_t>(leak.firstStep));
   if (hasFailed) {
-    diagnosis.diesAtStep = std::ssize(steps);
+    diagnosis.diesAtStep = job.steps;
   } else if (diagnosis.capacityBytes) {
-    const int64_t peak = std::ranges::max(steps, {}, &StepLevels::peakBytes).peakBytes;
-    diagnosis.diesAtStep =
-        std::ssize(steps) +
-        std::max<int64_t>(*diagnosis.capacityBytes - peak, 0) / std::max<int64_t>(leak.peakBytesPerStep, 1) + 1;
+    diagnosis.diesAtStep = stepOfExhaustion(leak, job, *diagnosis.capacityBytes);
     evidence += fmt::format("; memory will run out by step {}", *diagnosis.diesAtStep);
   } else {
     diagnosis.doubts.emplace_back("Add --gpu or --vram for the step at which memory will run out.");

@@ -32,13 +32,23 @@ struct Leak {
 
 /// A floor that rises steadily, and not merely because the inputs grow.
 std::optional<Leak> findLeak(const std::vector<StepLevels>& steps);
+/// Of a whole job.
+struct JobExtent {
+  int64_t steps = 0;
+  int64_t peakBytes = 0;
+};
+/// When a leak will have filled `capacityBytes`.
+int64_t stepOfExhaustion(const Leak& leak, JobExtent job, int64_t capacityBytes);
 /// Adds the finding, the growth and, with a capacity, the step at which it will die.
-void reportLeak(const Leak& leak, const std::vector<StepLevels>& steps, bool hasFailed, Diagnosis& diagnosis);
+void reportLeak(const Leak& leak, JobExtent job, bool hasFailed, Diagnosis& diagnosis);
 
 /// Whether reserved memory is far enough above allocated to need an explanation.
 bool hasLargeGap(int64_t allocatedBytes, int64_t reservedBytes);
 Diagnosis::Finding explainCache(int64_t allocatedBytes, int64_t reservedBytes);
 
+constexpr const char* kParameterRemedy =
+    "no batch size changes a request of a parameter's size, such as its gradient or optimizer state; memplan MODEL "
+    "--train lists what does";
 constexpr const char* kRecordSnapshot =
     "call torch.cuda.memory._record_memory_history() before the loop, and _dump_snapshot(FILE) after a few steps";
 

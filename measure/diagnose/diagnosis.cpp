@@ -1,58 +1,76 @@
 #include "measure/diagnose/diagnosis.h"
 
 #include <fmt/core.h>
-#include <llvm/ADT/ArrayRef.h>
-#include <llvm/Support/ConvertUTF.h>
-#include <unistd.h>
-#include <zlib.h>
 
-#include <cstring>
-#include <memory>
+#include <utility>
 
 #include "core/error.h"
 #include "core/limits.h"
 #include "core/text.h"
+#include "measure/diagnose/log/log_reader.h"
 
 namespace memplan {
 
 std::string_view nameOf(Cause cause) {
-  constexpr std::string_view kNames[] = {"none", "cache", "fragmentation", "large_tensor", "retained", "loader"};
+  constexpr std::string_view kNames[] = {"none",     "cache",         "fragmentation", "large_tensor",  "retained",
+                                         "loader",   "other_process", "limit",         "weights",       "workspace",
+                                         "kv_cache", "host_memory",   "corrupt_size",  "skipped_tactic"};
   return kNames[static_cast<size_t>(cause)];
 }
 
-std::string readEvidence(const std::string& path) {
-  constexpr unsigned kPiece = 1 << 20;
-  const auto refuse = [&](std::string_view why) { return BadInput(fmt::format("{} {}", quote(path), why)); };
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
-      path == "-" ? gzdopen(::dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) throw refuse(fmt::format("cannot be opened: {}; check the path", std::strerror(errno)));
-  std::string content;
-  for (int count = kPiece; count == kPiece;) {
-    if (content.size() >= limits::kEvidenceBytes)
-      throw refuse("is over 2 GiB; record fewer entries, or pass the end of the log");
-    content.resize(content.size() + kPiece);
-    count = gzread(file.get(), content.data() + content.size() - kPiece, kPiece);
-    int code = Z_OK;
-    gzerror(file.get(), &code);
-    if (code == Z_ERRNO) throw refuse(fmt::format("cannot be read: {}", std::strerror(errno)));
-    if (count < 0 || code != Z_OK) throw refuse("is a cut or damaged gzip file; copy it again");
-    content.resize(content.size() - kPiece + count);
-  }
-  return content;
+std::string_view nameOf(Reporter reporter) {
+  constexpr std::string_view kNames[] = {"",     "PyTorch",   "ONNX Runtime", "TensorRT",
+                                         "vLLM", "llama.cpp", "XLA",          "the system"};
+  return kNames[static_cast<size_t>(reporter)];
 }
 
-Diagnosis diagnose(std::string_view content, const DiagnosisHints& hints) {
-  if (trim(content).empty()) throw BadInput("is empty; give a memory snapshot, an error message or a watch log");
-  if (content.starts_with('\x80')) return diagnoseSnapshot(content, hints);
-  if (content.starts_with("PK\x03\x04"))
+std::string_view nameOf(MemoryKind memory) {
+  constexpr std::string_view kNames[] = {"", "device", "host"};
+  return kNames[static_cast<size_t>(memory)];
+}
+
+std::string_view nameOf(Stage stage) {
+  constexpr std::string_view kNames[] = {"", "loading", "building", "running", "training"};
+  return kNames[static_cast<size_t>(stage)];
+}
+
+std::string_view nameOf(Outcome outcome) {
+  constexpr std::string_view kNames[] = {"failed", "suspected", "survived"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+std::string_view nameOf(Quantity quantity) {
+  constexpr std::string_view kNames[] = {"request_bytes",      "total_bytes",     "free_bytes",     "available_bytes",
+                                         "limit_bytes",        "allocated_bytes", "reserved_bytes", "unallocated_bytes",
+                                         "this_process_bytes", "process_bytes",   "device",         "tokens_wanted",
+                                         "tokens_that_fit",    "earlier_failures"};
+  return kNames[static_cast<size_t>(quantity)];
+}
+
+Diagnosis diagnose(const ByteSource& evidence, const DiagnosisHints& hints) {
+  std::string_view first = evidence();
+  if (trim(first).empty() && first.size() < TextReader::kLongestLine)
+    throw BadInput("is empty; give a memory snapshot, an error message or a watch log");
+  if (first.starts_with("PK\x03\x04"))
     throw BadInput(
         "is a zip file, such as a checkpoint of torch.save; write a snapshot with torch.cuda.memory._dump_snapshot");
-  // PowerShell saves text as UTF-16.
-  const llvm::ArrayRef<char> bytes(content.data(), content.size() / 2 * 2);
-  std::string converted;
-  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted)) content = converted;
-  if (auto found = diagnoseWatchLog(content, hints)) return std::move(*found);
-  if (auto found = diagnoseMessage(content, hints)) return std::move(*found);
+  const bool isPickle = first.starts_with('\x80');
+  size_t total = 0;
+  const ByteSource bytes = [&] {
+    const std::string_view piece = first.empty() ? evidence() : std::exchange(first, {});
+    total += piece.size();
+    if (total > limits::kEvidenceBytes)
+      throw BadInput("is over 2 GiB; record fewer entries, or pass the end of the log");
+    return piece;
+  };
+  if (isPickle) {
+    std::string content;
+    for (std::string_view piece; !(piece = bytes()).empty();) content += piece;
+    return diagnoseSnapshot(content, hints);
+  }
+  TextReader text(bytes);
+  if (auto found = diagnoseWatchLog(text, hints)) return std::move(*found);
+  if (auto found = diagnoseLog(readLog(text), hints)) return std::move(*found);
   throw BadInput("is no memory snapshot or watch log, and holds no out-of-memory message or memory_summary()");
 }
 

@@ -1,16 +1,40 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/interval.h"
+#include "core/text_reader.h"
 #include "measure/diagnose/loader.h"
+#include "measure/diagnose/log/logged_failure.h"
 
 namespace memplan {
 
-enum class Cause : uint8_t { None, Cache, Fragmentation, LargeTensor, Retained, Loader };
+enum class Cause : uint8_t {
+  None,
+  Cache,
+  Fragmentation,
+  LargeTensor,
+  Retained,
+  Loader,
+  OtherProcess,
+  Limit,
+  Weights,
+  Workspace,
+  KvCache,
+  HostMemory,
+  CorruptSize,
+  SkippedTactic
+};
+// As the JSON has them; empty for Unknown.
 std::string_view nameOf(Cause cause);
+std::string_view nameOf(Reporter reporter);
+std::string_view nameOf(MemoryKind memory);
+std::string_view nameOf(Stage stage);
+std::string_view nameOf(Outcome outcome);
+std::string_view nameOf(Quantity quantity);
 
 struct Fix {
   std::string change;
@@ -26,12 +50,19 @@ struct Moment {
   std::string mark;
 };
 
+struct PlanSetting {
+  std::string runtime;  ///< As --runtime takes it; empty for the default.
+  bool trains = false;
+  std::optional<int64_t> deviceBytes;
+};
+
 struct Diagnosis {
   struct Finding {
     Cause cause = Cause::None;
     std::string evidence;
     std::optional<int64_t> step;  ///< Counted from 1.
     std::string site;
+    std::string process;  ///< Only where a log has the failures of several.
   };
   struct Replay {
     int64_t reservations = 0;
@@ -53,24 +84,37 @@ struct Diagnosis {
   std::optional<Replay> replay;
   std::optional<LoaderForecast> loader;
   std::vector<Moment> timeline;
+  std::vector<LogFacts::Entry> failures;  ///< What a log says. The first is the one that is judged in full.
+  int64_t unlistedFailures = 0;
+  /// The flags of a plan that follow from the evidence; empty where no plan for a device would help.
+  std::optional<PlanSetting> planSetting;
 };
+
+/// A failed request, to be looked up in a model.
+struct FailedRequest {
+  Interval bytes;
+  std::string node;
+  bool isLoading = false;  ///< No input exists yet.
+};
+enum class RequestIdentity : uint8_t { NoModel, Unmatched, Activation, Parameter, Workspace };
 
 /// What the user states beside the file.
 struct DiagnosisHints {
   std::optional<int64_t> capacityBytes;
   LoaderFacts loader;
+  /// Null with no model. Called at most once, for the main failure.
+  std::function<RequestIdentity(const FailedRequest&)> identify;
 };
 
-/// "-" is standard input; gzip is undone. Throws BadInput.
-std::string readEvidence(const std::string& path);
 /// Tells the format by the content. Throws BadInput, which names no file.
-Diagnosis diagnose(std::string_view content, const DiagnosisHints& hints);
+Diagnosis diagnose(const ByteSource& evidence, const DiagnosisHints& hints);
 /// From stated times alone.
 Diagnosis diagnoseLoader(const LoaderFacts& facts);
 
 // Each in the file of its format. The last two are empty for a text of another format.
 Diagnosis diagnoseSnapshot(std::string_view bytes, const DiagnosisHints& hints);
-std::optional<Diagnosis> diagnoseWatchLog(std::string_view text, const DiagnosisHints& hints);
-std::optional<Diagnosis> diagnoseMessage(std::string_view text, const DiagnosisHints& hints);
+/// Reads nothing of such a text.
+std::optional<Diagnosis> diagnoseWatchLog(TextReader& text, const DiagnosisHints& hints);
+std::optional<Diagnosis> diagnoseLog(const LogFacts& facts, const DiagnosisHints& hints);
 
 }  // namespace memplan

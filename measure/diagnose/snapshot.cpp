@@ -169,13 +169,14 @@ class SnapshotReader {
   }
 
   void readSettings(Value settings) {
-    try {
-      constexpr size_t kLongestConfig = 4096;
-      const std::string_view config = pickle_.text(pickle_.field(settings, "PYTORCH_CUDA_ALLOC_CONF"));
-      snapshot_.settings = AllocatorSettings::parse(config.substr(0, kLongestConfig));
-    } catch (const BadInput& error) {
-      snapshot_.notes.push_back(
-          fmt::format("The allocator's settings are taken as the defaults, since {}.", error.what()));
+    constexpr size_t kLongestConfig = 4096;
+    const std::string_view config = pickle_.text(pickle_.field(settings, "PYTORCH_CUDA_ALLOC_CONF"));
+    for (const std::string& option : AllocatorSettings::optionsOf(config.substr(0, kLongestConfig))) {
+      try {
+        snapshot_.settings = snapshot_.settings.withOption(option);
+      } catch (const BadInput& error) {
+        snapshot_.notes.push_back(fmt::format("The replays leave out one setting: {}.", error.what()));
+      }
     }
     if (const int64_t bytes = number(settings, "max_split_size", -1); bytes >= 20 * kMiB)
       snapshot_.settings.maxSplitBytes = bytes;

@@ -12,6 +12,7 @@ class SnapshotDiagnoser {
  public:
   SnapshotDiagnoser(const Snapshot& snapshot, History history, const DiagnosisHints& hints)
       : snapshot_(snapshot),
+        hints_(hints),
         history_(std::move(history)),
         events_(history_.device->events),
         steps_(findSteps(history_)) {
@@ -44,6 +45,7 @@ class SnapshotDiagnoser {
     result_.replay = checkReplay(history_, settings);
     result_.fixes = replayFixes(history_, steps_, settings, failedAt_ ? result_.capacityBytes : std::nullopt,
                                 result_.findings.front().cause == Cause::Retained);
+    if (identity_ == RequestIdentity::Parameter) result_.fixes.push_back({kParameterRemedy});
     if (failedAt_ && result_.fixes.empty())
       result_.fixes.push_back({"smaller inputs or batches: no setting of the allocator avoids the failure"});
     if (!result_.replay->startsEmpty)
@@ -84,7 +86,8 @@ class SnapshotDiagnoser {
           "sure.");
       if (leak->bytesPerStep > (usual.peakBytes - usual.floorBytes) / 3) return 0;
     }
-    reportLeak(*leak, levels, failedAt_.has_value(), result_);
+    reportLeak(*leak, {std::ssize(levels), std::ranges::max(levels, {}, &StepLevels::peakBytes).peakBytes},
+               failedAt_.has_value(), result_);
     result_.findings.back().site = siteThatKeepsMost(steps_.starts[leak->firstStep], steps_.starts[levels.size() - 1]);
     // A leak that was under way when the trace starts may have taken all that is there.
     return history_.allocated.front() > 0 && leak->firstStep <= 2 ? levels.back().floorBytes : leak->totalBytes;
@@ -105,6 +108,8 @@ class SnapshotDiagnoser {
                           event.address};
     result_.capacityBytes = failure.capacityBytes();
     result_.failedRequest = {std::max<int64_t>(event.bytes - 511, 1), event.bytes};
+    result_.planSetting = {"torch", !history_.device->stepTimes.empty()};
+    if (hints_.identify) identity_ = hints_.identify({*result_.failedRequest});
     Diagnosis::Finding finding = explainFailure(failure);
     locate(finding, *failedAt_);
     if (finding.cause == Cause::None && leaked > 0) return;
@@ -159,10 +164,12 @@ class SnapshotDiagnoser {
   }
 
   const Snapshot& snapshot_;
+  const DiagnosisHints& hints_;
   History history_;
   const std::vector<SnapshotEvent>& events_;
   Steps steps_;
   std::optional<size_t> failedAt_;
+  RequestIdentity identity_ = RequestIdentity::NoModel;
   Diagnosis result_;
 };
 

@@ -4,7 +4,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
-    memplan::diagnose({reinterpret_cast<const char*>(data), size}, {});
+    memplan::diagnose(memplan::bytesOfText({reinterpret_cast<const char*>(data), size}), {});
   } catch (const memplan::BadInput&) {
   }
   return 0;

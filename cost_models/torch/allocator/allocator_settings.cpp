@@ -15,7 +15,7 @@ namespace {
 /// Real options that never change what is reserved on the device.
 bool isInertAllocatorOption(std::string_view key) {
   return key.starts_with("pinned_") || key == "release_lock_on_cudamalloc" || key == "release_lock_on_hipmalloc" ||
-         key == "graph_capture_record_stream_reuse";
+         key == "graph_capture_record_stream_reuse" || key == "expandable_segments_reserve_by_class";
 }
 
 [[noreturn]] void rejectAllocatorValue(std::string_view key, std::string_view value, std::string_view wanted) {
@@ -34,6 +34,22 @@ double parseAllocatorShare(std::string_view key, std::string_view value) {
   if (error != std::errc() || end != value.data() + value.size() || !(share >= 0 && share <= 1))
     rejectAllocatorValue(key, value, "a number between 0 and 1");
   return share;
+}
+
+bool parseAllocatorSwitch(std::string_view key, std::string_view value) {
+  const std::string word = lowercase(value);
+  if (word != "true" && word != "false" && word != "1" && word != "0")
+    rejectAllocatorValue(key, value, "True or False");
+  return word == "true" || word == "1";
+}
+
+/// It sizes a range of addresses, which takes no memory, so the value is not kept.
+void checkAddressRange(std::string_view key, std::string_view value) {
+  double size = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), size);
+  const std::string unit = lowercase({end, value.data() + value.size()});
+  if (error != std::errc() || !(size > 0) || (!unit.empty() && unit != "g"))
+    rejectAllocatorValue(key, value, "a share of the device such as 0.5, or a size such as 40G");
 }
 
 uint16_t parseAllocatorPowerOfTwo(std::string_view key, std::string_view value) {
@@ -80,17 +96,18 @@ std::string formatRoundupDivisions(const std::array<uint16_t, 16>& table) {
 }  // namespace
 
 std::vector<std::string> AllocatorSettings::keys() {
-  return {"expandable_segments",        "max_split_size_mb",        "max_non_split_rounding_mb",
-          "large_segment_size_mb",      "roundup_power2_divisions", "garbage_collection_threshold",
-          "per_process_memory_fraction"};
+  return {"expandable_segments",         "max_split_size_mb",        "max_non_split_rounding_mb",
+          "large_segment_size_mb",       "roundup_power2_divisions", "garbage_collection_threshold",
+          "per_process_memory_fraction", "throw_on_cudamalloc_oom",  "expandable_segments_reserve"};
 }
 
 bool AllocatorSettings::set(std::string_view key, std::string_view value) {
   if (key == "expandable_segments") {
-    const std::string word = lowercase(value);
-    if (word != "true" && word != "false" && word != "1" && word != "0")
-      rejectAllocatorValue(key, value, "True or False");
-    expandableSegments = word == "true" || word == "1";
+    expandableSegments = parseAllocatorSwitch(key, value);
+  } else if (key == "throw_on_cudamalloc_oom") {
+    throwsAtFraction = parseAllocatorSwitch(key, value);
+  } else if (key == "expandable_segments_reserve") {
+    checkAddressRange(key, value);
   } else if (key == "max_split_size_mb") {
     maxSplitBytes = parseAllocatorMegabytes(key, value, 20);
   } else if (key == "max_non_split_rounding_mb") {
@@ -113,21 +130,30 @@ bool AllocatorSettings::set(std::string_view key, std::string_view value) {
   return true;
 }
 
-AllocatorSettings AllocatorSettings::parse(std::string_view config) {
+std::vector<std::string> AllocatorSettings::optionsOf(std::string_view config) {
   std::string text(config);
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
-  AllocatorSettings settings;
+  std::vector<std::string> options;
   for (std::string_view rest = text; !rest.empty();) {
     size_t end = rest.find_first_of(",[");
     if (end != std::string_view::npos && rest[end] == '[') end = rest.find(',', rest.find(']'));
-    const std::string_view item = rest.substr(0, end);
-    rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-    if (item.empty()) continue;
-    const size_t colon = item.find(':');
-    if (colon == std::string_view::npos)
-      throw BadInput(fmt::format("the allocator option {} has no value; write it as key:value", quote(item)));
-    settings = settings.with({{std::string(item.substr(0, colon)), std::string(item.substr(colon + 1))}});
+    const std::string_view option = rest.substr(0, end);
+    rest.remove_prefix(std::min(option.size() + 1, rest.size()));
+    if (!option.empty()) options.emplace_back(option);
   }
+  return options;
+}
+
+AllocatorSettings AllocatorSettings::withOption(std::string_view option) const {
+  const size_t colon = option.find(':');
+  if (colon == std::string_view::npos)
+    throw BadInput(fmt::format("the allocator option {} has no value; write it as key:value", quote(option)));
+  return with({{std::string(option.substr(0, colon)), std::string(option.substr(colon + 1))}});
+}
+
+AllocatorSettings AllocatorSettings::parse(std::string_view config) {
+  AllocatorSettings settings;
+  for (const std::string& option : optionsOf(config)) settings = settings.withOption(option);
   return settings;
 }
 
@@ -157,6 +183,7 @@ std::vector<std::pair<std::string, std::string>> AllocatorSettings::changed() co
     items.emplace_back("roundup_power2_divisions", formatRoundupDivisions(roundupDivisions));
   addShare("garbage_collection_threshold", &AllocatorSettings::garbageCollectionThreshold);
   addShare("per_process_memory_fraction", &AllocatorSettings::memoryFraction);
+  if (throwsAtFraction) items.emplace_back("throw_on_cudamalloc_oom", "True");
   return items;
 }
 

@@ -20,11 +20,16 @@ struct AllocatorSettings {
   std::array<uint16_t, 16> roundupDivisions{};
   double garbageCollectionThreshold = 0;  ///< It acts only under a memory fraction below 1.
   double memoryFraction = 1;
+  bool throwsAtFraction = false;  ///< A request past the fraction fails at once, with no cache given back first.
 
   bool operator==(const AllocatorSettings&) const = default;
 
   /// "expandable_segments:True,max_split_size_mb:128". Throws BadInput.
   static AllocatorSettings parse(std::string_view config);
+  /// The "key:value" parts of such a text.
+  static std::vector<std::string> optionsOf(std::string_view config);
+  /// With one of those on top. Throws BadInput.
+  AllocatorSettings withOption(std::string_view option) const;
   /// With the pairs of --set on top. Throws BadInput.
   AllocatorSettings with(const std::vector<std::pair<std::string, std::string>>& pairs) const;
   /// The names that `set` acts on.

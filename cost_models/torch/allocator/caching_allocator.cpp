@@ -105,6 +105,7 @@ CachingAllocator::BlockId CachingAllocator::takeCached(uint32_t pool, int64_t by
 
 CachingAllocator::BlockId CachingAllocator::serveMiss(uint32_t pool, int64_t bytes) {
   if (limit_ != kInfinity && settings_.garbageCollectionThreshold > 0) collectGarbage();
+  if (settings_.throwsAtFraction && segmentBytesFor(settings_, bytes) > limit_ - reserved_) return kNoBlock;
   BlockId id = takeFromDriver(pool, bytes);
   if (id == kNoBlock && releaseOversize(pool, bytes)) id = takeFromDriver(pool, bytes);
   if (id != kNoBlock) return id;

@@ -12,6 +12,7 @@ import torch
 
 from memplan._errors import MemplanWarning
 from memplan._options import FilePath
+from memplan.torch._host_memory import HostMemory, usable_ram
 
 Batch = TypeVar("Batch")
 DEFAULT_LOG = "memplan-watch.jsonl"
@@ -28,7 +29,7 @@ def _tensors_in(batch: object, depth: int = 4) -> Iterator[torch.Tensor]:
             yield from _tensors_in(item, depth - 1)
 
 
-def describe_batch(batch: object) -> dict[str, object]:
+def describe_batch(batch: object) -> dict[str, Any]:
     tensors = [tensor for tensor in _tensors_in(batch) if not tensor.is_nested]
     shapes = " ".join("x".join(map(str, tensor.shape)) for tensor in tensors[:_MOST_SHAPES])
     return {"shapes": shapes, "bytes": sum(tensor.numel() * tensor.element_size() for tensor in tensors)}
@@ -55,7 +56,7 @@ def _describe_loader(loader: Any) -> dict[str, object]:
         "pinned": int(getattr(loader, "pin_memory", False)),
         "batches": batches,
         "cores": _usable_cores(),
-        "ram": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "ram": usable_ram(),
     }
 
 
@@ -65,6 +66,7 @@ class Log:
     def __init__(self, path: Path, loader: object) -> None:
         self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         self._steps = 0
+        self._host = HostMemory()
         self._earlier_failures: int | None = None
         header = {"format": "memplan-watch", "version": 1, **_describe_loader(loader)}
         self.write(header, lead="\n" if os.fstat(self._file).st_size else "")
@@ -79,7 +81,7 @@ class Log:
 
     def write_step(self, record: Mapping[str, object], *, reset_peak: bool) -> None:
         self._steps += 1
-        self.write({"step": self._steps, **record, **self._memory(reset_peak)})
+        self.write({"step": self._steps, **record, **self._memory(reset_peak), **self._host.measure()})
 
     def note_failures(self) -> None:
         if torch.cuda.is_initialized():
@@ -147,7 +149,7 @@ class Watched(Generic[Batch]):
 
 
 def watch(loader: Iterable[Batch], path: FilePath = DEFAULT_LOG, *, reset_peak: bool = True) -> Watched[Batch]:
-    """The same batches, with each step's shapes, memory and times added to a log for `memplan diagnose`.
+    """The same batches, with each step's shapes, times and memory added to a log for `memplan diagnose`.
 
         for batch in memplan.torch.watch(loader): ...
 
