@@ -41,6 +41,8 @@ class FailureJudge {
       judgeError();
     }
     for (const Diagnosis::Finding& finding : result_.findings) {
+      // With no single cause the remedy is less work, which only the main finding may ask for.
+      if (finding.cause == Cause::None && (!isOwnWorkToBlame_ || &finding != result_.findings.data())) continue;
       for (std::string& remedy : remediesFor(finding.cause, failure_, identity_))
         result_.fixes.push_back({std::move(remedy)});
     }
@@ -93,7 +95,7 @@ class FailureJudge {
 
   void judgeCorruptSize() {
     find(Cause::CorruptSize, request_ ? fmt::format("{} were asked for, which no machine has", describeHugeRequest())
-                                      : "a size too large to count was asked for, which no machine has");
+                                      : "a size overflowed, so that no amount of memory would do");
   }
 
   std::string describeHugeRequest() const {
@@ -140,6 +142,8 @@ class FailureJudge {
     } else {
       judgeRequestAlone();
     }
+    if (failure_.subject == Subject::Unrecognised)
+      return doubt("memplan does not know this wording, so it cannot tell whose memory ran out, and may miss figures.");
     if (failure_.memory == MemoryKind::Unknown)
       doubt(
           "These words are the same for a GPU's memory and the host's; it is the host's if that work ran on the CPU.");
@@ -264,6 +268,7 @@ class FailureJudge {
                               formatBytes(account.reservedBytes())));
     }
     if (account.hasRoomFor(request)) {
+      isOwnWorkToBlame_ = false;
       find(Cause::None,
            fmt::format("{} failed although the message shows {} free", theRequest(), formatBytes(account.freeBytes)));
       return doubt(
@@ -278,6 +283,11 @@ class FailureJudge {
                                 outsideBytes > account.strandedBytes.value_or(0) &&
                                 request <= account.freeBytes + account.strandedBytes.value_or(0) + outsideBytes;
     if (outsideDecides) result_.findings.push_back(*outside);
+    if (outside && outside->cause == Cause::None) {
+      isOwnWorkToBlame_ = !outsideDecides;
+      result_.fixes.push_back(
+          {"make the other libraries take less: TensorFlow and JAX claim most of a device by default"});
+    }
     if (!outsideDecides || own.cause == Cause::Weights) result_.findings.push_back(own);
     if (outside && !outsideDecides) result_.findings.push_back(*outside);
     if (!account.strandedBytes) doubt("The message does not say what the allocator's pool holds unused.");
@@ -328,6 +338,7 @@ class FailureJudge {
   std::optional<int64_t> request_;
   std::optional<DeviceAccount> account_;
   RequestIdentity identity_ = RequestIdentity::NoModel;
+  bool isOwnWorkToBlame_ = true;
   Diagnosis result_;
 };
 

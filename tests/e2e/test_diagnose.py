@@ -111,6 +111,19 @@ def test_a_leak_has_its_rate_its_line_and_its_end(diagnose, skip):
     assert result["dies_at_step"] == (31 if skip == 0 else 28)
 
 
+def test_an_unknown_allocator_option_leaves_the_others_in_force(diagnose):
+    def doubts_and_replay(config):
+        snapshot = {**job_of([100, 120, 140]).snapshot(), "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": config}}
+        result = diagnose(pickle.dumps(snapshot))
+        return result["doubts"], result["replay"]
+
+    _, rounded = doubts_and_replay("roundup_power2_divisions:2")
+    assert rounded != doubts_and_replay("")[1]
+    doubts, replay = doubts_and_replay("of_tomorrow:[a:1,b:2],roundup_power2_divisions:2")
+    assert replay == rounded
+    assert any("of_tomorrow" in doubt for doubt in doubts)
+
+
 def test_of_several_devices_the_fullest_counts(diagnose):
     snapshot = job_of([200]).snapshot()
     snapshot["segments"].append({"device": 3, "address": 0, "total_size": GIB, "stream": 7, "blocks": []})
@@ -201,7 +214,7 @@ def test_every_wording_gives_the_same_figures(diagnose, message, encoding):
             "large_tensor",
             6 * GIB,
         ),
-        ("CUDA out of memory. Tried to allocate more than 1EB memory.", "large_tensor", 2**60),
+        ("CUDA out of memory. Tried to allocate more than 1EB memory.", "corrupt_size", None),
         (
             (
                 "while running Conv node. Name:'c1' Status Message: Failed to allocate memory for requested "
@@ -210,10 +223,10 @@ def test_every_wording_gives_the_same_figures(diagnose, message, encoding):
             "large_tensor",
             4 * GIB,
         ),
-        ("Available memory of 0 is smaller than requested bytes of 1048576", "none", MIB),
+        ("Available memory of 0 is smaller than requested bytes of 1048576", "limit", MIB),
         ("[TRT] Requested amount of GPU memory (2147483648 bytes) could not be allocated.", "large_tensor", 2 * GIB),
         ("RuntimeError: CUDA error: out of memory", "none", None),
-        ("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8589934592 bytes.", "none", None),
+        ("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8589934592 bytes.", "host_memory", 8 * GIB),
     ],
     ids=range(7),
 )

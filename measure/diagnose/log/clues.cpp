@@ -34,7 +34,17 @@ std::string foldText(std::string_view text) {
   return folded;
 }
 
-enum class FieldForm : uint8_t { Size, NumberOfNextUnit, Count, RoundedBytes, BytesOrMegabytes, Op, Node, Alone };
+enum class FieldForm : uint8_t {
+  Size,
+  NumberOfNextUnit,
+  Count,
+  RoundedBytes,
+  BytesOrMegabytes,
+  Op,
+  Node,
+  Alone,
+  InError
+};
 
 struct WordingField {
   std::string_view name;
@@ -65,14 +75,15 @@ constexpr WordingField kWordingFields[] = {{"request", FieldForm::Size, Quantity
                                            {"failures", FieldForm::Count, Quantity::EarlierFailures},
                                            {"op", FieldForm::Op},
                                            {"node", FieldForm::Node},
-                                           {"alone", FieldForm::Alone}};
+                                           {"alone", FieldForm::Alone},
+                                           {"in error", FieldForm::InError}};
 
 /// Each field is one group, and a size's unit is a second.
 std::string regexOfField(FieldForm form) {
   if (form == FieldForm::Size) return R"((\d[\d.]*)([kmgtpe]i?b|bytes?|[bkmg]))";
   if (form == FieldForm::NumberOfNextUnit) return R"((\d[\d.]*))";
   if (form == FieldForm::Op) return R"((\w{1,48}?))";
-  return form == FieldForm::Node || form == FieldForm::Alone ? "()" : R"((\d+))";
+  return form == FieldForm::Node || form == FieldForm::Alone || form == FieldForm::InError ? "()" : R"((\d+))";
 }
 
 /// The braces of Wording::text, as a regular expression over folded text.
@@ -147,14 +158,14 @@ class ClueFinder {
       const re2::StringPiece window(place.data(), std::min(kLongestWording, folded_.size() - begin));
       wordings.atStart.Match(window, &candidates);
       std::ranges::sort(candidates);
-      from = begin + 1;
+      std::optional<Clue> longest;
       for (const int row : candidates) {
         std::optional<Clue> clue = read(wordings.rows[row], window);
-        if (!clue) continue;
-        from = clue->countedEnd;
-        clues.push_back(std::move(*clue));
-        break;
+        if (clue && (!longest || clue->end > longest->end)) longest = std::move(clue);
       }
+      // A better wording may start inside a mere mention.
+      from = longest && longest->wording->role != Wording::Role::Mentions ? longest->countedEnd : begin + 1;
+      if (longest) clues.push_back(std::move(*longest));
     }
     return clues;
   }
@@ -173,11 +184,23 @@ class ClueFinder {
   size_t endOf(re2::StringPiece part) { return offsetOf(part.data() + part.size() - 1 - folded_.data()) + 1; }
   std::string_view textOf(re2::StringPiece part) { return text_.substr(beginOf(part), endOf(part) - beginOf(part)); }
 
-  /// A progress bar may come before it. A line that starts in lower case may be the rest of a wrapped one.
-  bool standsAlone(const Clue& clue) const {
+  /// A progress bar may come before it.
+  bool fillsLine(const Clue& clue) const {
     const bool startsLine = clue.begin == 0 || text_[clue.begin - 1] == '\n' || text_[clue.begin - 1] == ']';
-    return startsLine && (clue.end == text_.size() || text_[clue.end] == '\n') &&
-           text_[clue.begin] == clue.wording->text[0];
+    return startsLine && (clue.end == text_.size() || text_[clue.end] == '\n');
+  }
+
+  /// A line that starts in lower case may be the rest of a wrapped one.
+  bool standsAlone(const Clue& clue) const { return fillsLine(clue) && text_[clue.begin] == clue.wording->text[0]; }
+
+  bool isInError(const Clue& clue) {
+    constexpr size_t kReach = 80;
+    static const RE2 alarm("error[^s]|error$|exception|fail|fatal|abort|panic", RE2::Latin1);
+    static const RE2 earlierSentences(R"((?s).*[a-z]\.\s+([A-Z]))", RE2::Latin1);
+    const size_t from = offsetOf(clue.countedBegin - std::min(clue.countedBegin, kReach));
+    std::string sentence(text_.substr(from, clue.begin - from));
+    RE2::Replace(&sentence, earlierSentences, "\\1");
+    return fillsLine(clue) || RE2::PartialMatch(foldText(sentence), alarm);
   }
 
   std::optional<Clue> read(const CompiledWording& row, re2::StringPiece window) {
@@ -189,6 +212,7 @@ class ClueFinder {
     const re2::StringPiece* group = &groups[1];
     for (const WordingField& field : row.fields) {
       if (field.form == FieldForm::Alone && !standsAlone(clue)) return std::nullopt;
+      if (field.form == FieldForm::InError && !isInError(clue)) return std::nullopt;
       if (field.form == FieldForm::Node) clue.node = readName(text_.substr(clue.end));
       if (field.form == FieldForm::Op) {
         clue.op = textOf(*group);

@@ -19,7 +19,7 @@ struct Clue {
   std::string op;
 };
 
-/// In order, and without overlap. Only those that begin before `limit`.
+/// In order, and only a mention may overlap the next. Only those that begin before `limit`.
 std::vector<Clue> findClues(std::string_view text, size_t limit = std::string_view::npos);
 /// The length of a text in the units of Clue::countedBegin.
 size_t countedLength(std::string_view text);

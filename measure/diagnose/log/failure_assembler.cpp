@@ -2,8 +2,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <utility>
-
 #include "core/interval.h"
 
 namespace memplan {
@@ -57,17 +55,21 @@ bool runsOnlyOnTheHost(const LoggedFailure& failure) {
 }  // namespace
 
 bool FailureAssembler::isNearOpen(const CluePlace& place) const {
-  return open_ && !open_->isConcluded && place.begin - open_->end <= kReachInMessage;
+  return open_ && place.begin - open_->end <= kReachInMessage;
 }
 
 bool FailureAssembler::continuesOpen(const Clue& clue, const LoggedFailure& said, const CluePlace& place) const {
   if (!isNearOpen(place)) return false;
   const LoggedFailure& known = open_->facts;
+  if (open_->isConcluded)
+    return clue.wording->role == Wording::Role::Concludes && said.figures.empty() && said.subject == known.subject;
+  if (known.subject == Subject::Unrecognised) return false;
   if (!mayBeSame(known.reporter, said.reporter) || !mayBeSame(known.memory, said.memory)) return false;
   if ((known.outcome == Outcome::Suspected) != (said.outcome == Outcome::Suspected)) return false;
   const bool isEcho = clue.wording->role != Wording::Role::Reports;
   // A warning and an error are two events, unless the later line says how the one ended.
-  if (!isEcho && known.outcome != said.outcome && said.subject != Subject::Tactic) return false;
+  if (!isEcho && known.outcome != said.outcome && said.subject != Subject::Tactic && known.subject != Subject::Tactic)
+    return false;
   if (said.figures.empty()) return true;
   if (llvm::is_contained(open_->wordings, clue.wording)) return false;
   return isEcho || !known.figures(Quantity::Request) || !said.figures(Quantity::Request) ||
@@ -84,6 +86,8 @@ void FailureAssembler::report(const Clue& clue, LoggedFailure said, const CluePl
     open_->facts.process = place.process;
     applyLead(open_->facts, place);
   }
+  // Words about memory that come first in a message must not use up what led to it.
+  if (said.subject != Subject::Unrecognised) lead_ = {};
   LoggedFailure& known = open_->facts;
   if (clue.wording->role == Wording::Role::Concludes || said.subject == Subject::Tactic) {
     known.outcome = said.outcome;
@@ -94,7 +98,6 @@ void FailureAssembler::report(const Clue& clue, LoggedFailure said, const CluePl
   open_->end = place.end;
   open_->isConcluded = clue.wording->role == Wording::Role::Concludes;
   if (!llvm::is_contained(open_->wordings, clue.wording)) open_->wordings.push_back(clue.wording);
-  if (known.subject == Subject::Tactic) skippedTactic_ = known.figures;
   if (known.subject == Subject::WorkspaceLimit && known.node.empty()) known.node = nodeWithoutTactic_;
 }
 
@@ -118,7 +121,7 @@ void FailureAssembler::noteLead(const LoggedFailure& said, const CluePlace& plac
 }
 
 void FailureAssembler::applyLead(LoggedFailure& failure, const CluePlace& place) {
-  const Lead lead = std::exchange(lead_, {});
+  const Lead& lead = lead_;
   const bool namesNode = !lead.facts.op.empty();
   if (place.begin - lead.end > (namesNode ? kReachOfNode : kReachOfFrame)) return;
   // ONNX Runtime passes on what TensorRT says, but nothing that a frame says holds for the kernel's kill.
@@ -138,13 +141,13 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
   using enum Wording::Role;
   LoggedFailure said{clue.wording->says, "", clue.node.value_or(""), clue.op, clue.figures};
   said.reporter = clue.reporter;
-  const bool isAboutOpen = isNearOpen(place) && mayBeSame(open_->facts.reporter, said.reporter);
+  const bool isAboutOpen = isNearOpen(place) && !open_->isConcluded && mayBeSame(open_->facts.reporter, said.reporter);
   switch (clue.wording->role) {
     case Details:
       if (!isAboutOpen) return;
       fillUnknowns(open_->facts, said);
       if (said.subject == Subject::PinnedMemory) open_->facts.memory = MemoryKind::Host;
-      if (said.outcome == Outcome::Survived) open_->facts.outcome = said.outcome;
+      if (said.outcome == Outcome::Survived) open_->facts.outcome = said.outcome, open_->isConcluded = true;
       addFigures(open_->facts, clue.figures);
       open_->end = place.end;
       return;
@@ -163,10 +166,14 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
     case Advises:
       adviceEnd_ = place.end + std::min(clue.countedRestOfSentence, kReachOfAdvice);
       return;
+    case Mentions:
+      if (isNearOpen(place) || place.begin < adviceEnd_) return;
+      said.subject = Subject::Unrecognised;
+      return report(clue, std::move(said), place);
     case GivesUp:
       nodeWithoutTactic_ = said.node;
-      if (!skippedTactic_) return;
       finish();
+      if (!skippedTactic_) return;
       report(clue, said, place);
       if (open_) open_->facts.figures = *skippedTactic_;
       return;
@@ -176,7 +183,12 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
 }
 
 void FailureAssembler::finish() {
-  if (open_) take_(std::move(open_->facts), open_->line);
+  if (!open_) return;
+  if (open_->facts.subject == Subject::Tactic) {
+    open_->facts.outcome = Outcome::Survived;
+    if (!skippedTactic_ || !open_->facts.figures.empty()) skippedTactic_ = open_->facts.figures;
+  }
+  take_(std::move(open_->facts), open_->line);
   open_.reset();
 }
 

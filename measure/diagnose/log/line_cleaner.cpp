@@ -24,17 +24,19 @@ std::string prefixPattern() {
       R"(\d+ [\w.]+:\d+\])",     // glog, after its time
       R"(\[?[\w.]+\.py:\d+\])",  // vLLM
       level + R"((?:\s*[:|]| -|\s))",
-      R"(\[(?:)" + level + R"(|info|error|warning|[IWEV]|TRT|TensorRT|stderr|stdout)\]:?)",
+      R"(\[(?:)" + level + R"(|[Ii]nfo|[Ee]rror|[Ww]arning|[IWEV]|TRT|TensorRT|stderr|stdout)\]:?)",
       R"(\[(?i:rank|default|gpu|worker)[ _:-]?\d+\]:?)",
       R"(\[\d+(?:,\d+)?\](?:<std(?:err|out)>)?:?)",  // mpirun
-      R"(\[pod/\S+\])",
+      R"(\[pod/\S+\]|\([A-Z][a-z]+\))",
+      R"([\w.]+ - )" + level + " -",           // Python's logging
+      R"(\d+\.\d\d\.\d{3}\.\d{3} [IWED] )",    // llama.cpp
       R"(\([^()]{0,60}pid=\d+[^()]{0,40}\))",  // Ray and vLLM
       R"([a-zA-Z][\w.-]*[-_]\d+ +\|)",         // Docker Compose
       R"([a-z][\w.-]{3,}  +\| )",
       R"(std(?:err|out) [FP] )",                                   // Kubernetes
       R"(\{"log":")",                                              // Docker's own files
       R"((?:[\w /]{1,40}: *)?\d{1,3}%\|[^|]*\| *\S+ \[[^\]]*\])",  // tqdm
-      R"(>+(?: |$)|E   |#\d+ \d+\.\d+ )",                          // a quote, pytest, docker build
+      R"([>#|]+(?: |$)|E   |#\d+ \d+\.\d+ )",                      // a quote, a comment, pytest, docker build
       "\xE2\x94[\x82\x83]|\xEF\xBB\xBF"};                          // a box, and the mark of a second file
   return R"((?:\s*(?:)" + join(prefixes, "|") + "))*";
 }
@@ -127,15 +129,14 @@ void LineCleaner::clean(std::string& line) {
   if (cutEscape_.empty() && !RE2::PartialMatch(line, mayNeedUndoing)) return emit(stripPrefix(line, ""));
   removeColours(line);
   std::string_view text = stripPrefix(line, "");
-  if (line.starts_with(R"({"log":")")) text = text.substr(0, text.rfind(R"(","stream":)"));
+  const bool isDockerRecord = line.find(R"({"log":")") != std::string::npos;
+  if (isDockerRecord) text = text.substr(0, text.rfind(R"(","stream":)"));
   std::string plain = undoEscapes(std::exchange(cutEscape_, "").append(text));
   if (plain.ends_with('\\')) {
     cutEscape_ = "\\";
     plain.erase(plain.find_last_not_of('\\') + 1);
   }
-  // A label that is itself inside the quotes says nothing of the lines after its own.
-  const bool isQuoted = line.starts_with('{');
-  const std::string outer = isLabelled_ && !isQuoted ? process_ : "";
+  const std::string outer = isLabelled_ && !isDockerRecord ? process_ : "";
   const std::vector<std::string_view> parts = split(plain, '\n');
   emit(parts.front());
   for (const std::string_view part : llvm::drop_begin(parts))

@@ -37,11 +37,19 @@ class FailureList {
       failure.subject = Subject::Tactic;
       failure.outcome = Outcome::Survived;
     }
+    const auto isVague = [](const auto& entry) { return entry.first.subject == Subject::Unrecognised; };
+    const auto isKnownError = [&](const auto& entry) {
+      return !isVague(entry) && (entry.first.outcome == Outcome::Failed || entry.first.subject == Subject::Tactic);
+    };
+    if (llvm::any_of(sorted, isKnownError)) std::erase_if(sorted, isVague);
     std::ranges::sort(sorted, {}, [](const auto& entry) { return std::pair(entry.first.outcome, entry.second.place); });
+    std::map<std::string, size_t> lastOfProcess;
     for (auto& [failure, sighting] : sorted) {
-      if (!facts.failures.empty() && isRetelling(failure, facts.failures.back().failure)) {
-        facts.failures.back().failure = std::move(failure);
+      const auto [last, isFirst] = lastOfProcess.try_emplace(failure.process);
+      if (!isFirst && isRetelling(failure, facts.failures[last->second].failure)) {
+        facts.failures[last->second].failure = std::move(failure);
       } else {
+        last->second = facts.failures.size();
         facts.failures.push_back({std::move(failure), sighting.times});
       }
     }
@@ -113,7 +121,7 @@ class ProcessOutput {
   void search(size_t limit) {
     for (const Clue& clue : findClues(text_, limit)) {
       const Line& line = *lineAt(clue.begin);
-      limit = std::max(limit, clue.end);
+      if (clue.wording->role != Wording::Role::Mentions) limit = std::max(limit, clue.end);
       if (clue.wording->role == Wording::Role::Succeeds) {
         failures_.noteEngineBuilt(line.number);
       } else if (clue.wording->role == Wording::Role::Summarises) {

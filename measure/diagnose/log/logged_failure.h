@@ -30,6 +30,7 @@ enum class Subject : uint8_t {
   WorkspaceLimit,
   ContainerLimit,
   StartupShare,  ///< The part of the device that vLLM wants free before it starts.
+  Unrecognised,  ///< The wording is not known.
   Overflow,      ///< A size too large to be printed.
 };
 
@@ -72,7 +73,7 @@ enum class Quantity : uint8_t {
 struct Figure {
   int64_t value = 0;       ///< It stops at kInfinity.
   int64_t slack = 0;       ///< How far the rounding of the print may have moved it, either way.
-  std::string printed;     ///< "1.50 GiB"; a count alone where there was no unit.
+  std::string printed;     ///< "1.50 GiB"; the number alone for bytes and counts.
   bool isSegment = false;  ///< PyTorch quotes the segment that a request would have taken.
 
   auto operator<=>(const Figure&) const = default;  // NOLINT(modernize-use-nullptr)

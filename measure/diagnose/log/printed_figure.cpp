@@ -50,7 +50,7 @@ Figure readFigure(std::string_view number, std::string_view unit) {
   std::erase(digits, ',');
   const size_t power = unit.empty() || unit[0] == 'b' ? 0 : std::string_view("kmgtpe").find(unit[0]) + 1;
   Figure figure{.printed = digits};
-  if (!unit.empty()) figure.printed += power == 0 ? " bytes" : std::string{' ', llvm::toUpper(unit[0]), 'i', 'B'};
+  if (power > 0) figure.printed += std::string{' ', llvm::toUpper(unit[0]), 'i', 'B'};
   long double value = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed);
   const long double scale = std::ldexp(1.0L, static_cast<int>(10 * power));
@@ -86,10 +86,13 @@ std::string readName(std::string_view text) {
   // The quotes may be doubled, curled, or cut from their backslashes.
   static const RE2 quoted("^\\s*(?:['\"`\\\\]|\xE2\x80[\x98\x99])+(.*?)(?:['\"`\\\\]|\xE2\x80\x99)", RE2::Latin1);
   static const RE2 unnamed(R"(^\s*['"\\]+\s*Status\s*Message)", RE2::Latin1);
+  static const RE2 ended(R"(^\s*(\S+?(?: \+ \S+?)*)\s*(?:due\s*to|\.\)))", RE2::Latin1);
   static const RE2 plain(R"(^\s*(\S*[^\s.)]))", RE2::Latin1);
   const std::string line = withoutLineBreaks(text.substr(0, kLongestName));
   std::string name;
-  if (RE2::PartialMatch(line, unnamed) || RE2::PartialMatch(line, quoted, &name)) return name;
+  if (RE2::PartialMatch(line, unnamed) || RE2::PartialMatch(line, quoted, &name) ||
+      RE2::PartialMatch(line, ended, &name))
+    return name;
   RE2::PartialMatch(std::string(text.substr(0, kLongestName)), plain, &name);
   return name;
 }

@@ -15,7 +15,7 @@ Figure readFigure(std::string_view number, std::string_view unit);
 /// tell its own digits from those that follow.
 Figure readUnendedNumber(std::string_view text, int64_t granule);
 
-/// The name at the start of `text`: between quotes, or else to the next space.
+/// The name at the start of `text`: between quotes, or else to the end of its clause or the next space.
 std::string readName(std::string_view text);
 
 }  // namespace memplan

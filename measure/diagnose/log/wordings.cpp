@@ -46,8 +46,9 @@ std::vector<WordingGroup> groups() {
     {"would exceed per_process_memory_fraction", Reports, onDevice(Subject::FractionLimit)},
     {"failed with OOM on device {device} while trying to {allocate|map} {segment}", Reports, kRetried}}},
   {"PyTorch, c10/cuda/CUDAMallocAsyncAllocator.cpp", Reporter::PyTorch, {
-    {"{Error: |}Allocation on device {device} would exceed allowed memory", Reports, onDevice()},
-    {"Error: Allocation on device", Reports, onDevice()},
+    {"{Error:|Message:|!!!|} Allocation on device {device} would exceed allowed memory", Reports, onDevice()},
+    {"{Error:|Message:|!!!} Allocation on device", Reports, onDevice()},
+    {"Allocation on device{alone}", Reports, onDevice()},
     {"Currently allocated : {allocated}", Details},
     {"Requested{ size|} : {request}", Details},
     {"Device limit : {total}", Details},
@@ -65,9 +66,9 @@ std::vector<WordingGroup> groups() {
   {"PyTorch, memory_summary() in torch/cuda/memory.py", Reporter::PyTorch, {
     {"memory summary, device ID {device}", Summarises},
     {"CUDA OOMs: {failures}", Summarises},
-    {"| Allocated memory | {size} | {allocated}", Summarises},
-    {"| GPU reserved memory | {size} | {reserved}", Summarises},
-    {"| Non-releasable memory | {unallocated}", Summarises}}},
+    {"Allocated memory | {size} | {allocated}", Summarises},
+    {"GPU reserved memory | {size} | {reserved}", Summarises},
+    {"Non-releasable memory | {unallocated}", Summarises}}},
   {"Python's tracebacks through PyTorch, Transformers and Accelerate", Reporter::Unknown, {
     {"Traceback (most recent call last)", Restarts},
     {"{module._apply(fn)|param_applied = fn(param)|return self._apply(}", Leads, during(Stage::Loading)},
@@ -83,9 +84,11 @@ std::vector<WordingGroup> groups() {
   {"ONNX Runtime, core/framework/bfc_arena.cc", Reporter::OnnxRuntime, {
     {"Failed to allocate memory for requested buffer of size {request rounded}", Reports},
     {"Available memory of {available bytes} is smaller than requested bytes of {request rounded}", Reports, {.subject = Subject::ArenaLimit}}}},
-  {"ONNX Runtime, core/framework/sequential_executor.cc and core/session/inference_session.cc", Reporter::OnnxRuntime, {
+  {"ONNX Runtime, sequential_executor.cc, inference_session.cc and safeint.h, and its C# and Triton callers", Reporter::OnnxRuntime, {
     {"{[E:onnxruntime|[ONNXRuntimeError]|[ErrorCode:|onnx runtime error}", Restarts},
     {"while running {op} node. Name:{node}", Leads, during(Stage::Running)},
+    {"while running {op} node.", Leads, during(Stage::Running)},
+    {"SafeIntOnOverflow", Reports, {.subject = Subject::Overflow}},
     {"{Exception during initialization|in _create_inference_session|Deserialize tensor}", Leads, during(Stage::Loading)},
     {"InferenceSession.{Init|.ctor}", Details, during(Stage::Loading)}}},
   {"ONNX Runtime, core/providers/cuda/cuda_call.cc", Reporter::OnnxRuntime, {
@@ -102,17 +105,20 @@ std::vector<WordingGroup> groups() {
 
   {"TensorRT 7 to 11, its logger", Reporter::TensorRt, {
     {"Requested amount of {GPU |}memory ({request}) could not be allocated", Reports, onDevice()},
-    {"OutOfMemory (Requested size was {request}", Reports, onDevice()},
+    {"Requested size was {request}", Reports, onDevice()},
     {"{Error Code 2: OutOfMemory|OutOfMemory Error in}", Reports, onDevice()},
     {"{Cuda Runtime|Cuda Driver|Cuda Error in {word}: 2} (out of memory)", Reports, onDevice()},
     {"CUDA initialization failure with error{:|} 2{.| Please}", Reports, onDevice(Subject::Context)},
     {"Tactic Device request: {request} Available: {available}", Reports, kSkipped},
     {"Skipping tactic {word} due to {insufficient|insuficient} memory on requested size of {request unsure} detected", Concludes, kSkipped},
-    {"Skipping tactic {word} due to {oom error|exception OutOfMemory|exception out of memory}", Concludes, kSkipped},
+    {"Skipping tactic {word} due to oom error", Concludes, kSkipped},
+    {"{Skipping tactic|Get cuda error during}", Details, kSkipped},
+    {"error {{n}|} allocating {request bytes}-byte buffer", Reports, kSkipped},
     {"Some tactics do not have sufficient workspace", Concludes, kSkipped},
     {"Could not find any implementation for node {node}", GivesUp, {{}, MemoryKind::Device, Stage::Building, Subject::EveryTactic}},
     {"due to insufficient workspace", Concludes, {{}, MemoryKind::Device, Stage::Building, Subject::WorkspaceLimit}},
-    {"{resizePhysical|globWriter.cpp|optimizer.cpp::|builder.cpp::|in buildSerializedNetwork}", Surrounds, during(Stage::Building)},
+    {"resizePhysical", Surrounds, during(Stage::Building, Subject::Tactic)},
+    {"{globWriter.cpp|optimizer.cpp::|builder.cpp::|in buildSerializedNetwork}", Surrounds, during(Stage::Building)},
     {"{readEngineFromArchive|deserializeEngine|deserializeCudaEngine|deserialize_cuda_engine|WeightsPtr.cpp}", Surrounds, during(Stage::Loading)},
     {"{executionContext.cpp|createExecutionContext|create_execution_context}", Surrounds, during(Stage::Running)},
     {"{Engine generation completed|Engine built in|&&&& PASSED}", Succeeds}}},
@@ -124,7 +130,7 @@ std::vector<WordingGroup> groups() {
     {"estimated maximum model length is {fitting tokens}", Details},
     {"No available memory for the cache blocks", Reports, kCacheRefused},
     {"Free memory on device {cuda:{n}|} ({free number}/{total}) on startup is less than", Reports, {{}, MemoryKind::Device, Stage::Loading, Subject::StartupShare}},
-    {"out of memory occurred when warming up", Reports, {{}, MemoryKind::Device, Stage::Running}}}},
+    {"{Error: CUDA|} out of memory occurred when warming up", Reports, {{}, MemoryKind::Device, Stage::Running}}}},
   {"Python's tracebacks through vLLM", Reporter::Vllm, {
     {"in {_allocate_kv_cache|initialize_kv_cache_tensors|_init_cache_engine}", Leads, during(Stage::Loading, Subject::KvCache)},
     {"/vllm/{v1|worker|engine|model_executor|attention}/", Leads}}},
@@ -133,6 +139,9 @@ std::vector<WordingGroup> groups() {
     {"allocating {request} on device {device}: {cuda|hip}Malloc failed", Reports, onDevice()},
     {"Device memory allocation of size {request bytes} failed", Reports, onDevice()},
     {"ErrorOutOfDeviceMemory", Echoes, onDevice()},
+    {"kIOGPUCommandBufferCallbackErrorOutOfMemory", Reports, onDevice()},
+    {"current device: {device}{, in function ggml|}", Details},
+    {"ggml_gallocr_reserve", Surrounds, {.subject = Subject::ComputeBuffer}},
     {"failed to allocate buffer, size = {request}", Reports, onDevice()},
     {"failed to allocate {request} of pinned memory{: out of memory|}", Concludes, onHost(Subject::PinnedMemory, Outcome::Survived)},
     {"insufficient memory (attempted to allocate {request})", Reports, onHost()},
@@ -154,6 +163,7 @@ std::vector<WordingGroup> groups() {
     {"Out of memory while trying to allocate {request}", Reports, onDevice()},
     {"RESOURCE_EXHAUSTED: Out of memory allocating {request}", Reports, onHost()},
     {"RESOURCE_EXHAUSTED: Failed to allocate request for {request}", Reports, onDevice()},
+    {"Ran out of memory in memory space", Reports, onDevice()},
     {"on device ordinal {device}", Details},
     {"OOM when allocating tensor", Echoes},
     {"{device:GPU:|by allocator GPU_}{device}", Details, onDevice()},
@@ -166,7 +176,7 @@ std::vector<WordingGroup> groups() {
     {"invoked oom-killer", Reports, onHost()},
     {"anon-rss:{this process}", Reports, onHost()}}},
   {"what reports the kernel's kill: Slurm, Kubernetes, Docker, systemd, Ray", Reporter::System, {
-    {"{Detected {n} oom-kill|Detected {n} oom_kill|Exceeded job memory limit}", Reports, onHost(Subject::ContainerLimit)},
+    {"{Detected {n} oom-kill|Detected {n} oom_kill|Exceeded job memory limit|task {n}: Out Of Memory}", Reports, onHost(Subject::ContainerLimit)},
     {"{Reason: OOMKilled|OOMKilled: true|/{n} OOMKilled}", Reports, onHost(Subject::ContainerLimit)},
     {"{killed by the OOM killer|Failed with result 'oom-kill'|due to the node running low on memory}", Reports, onHost()}}},
   {"what reports a SIGKILL: shells, torchrun, subprocess, Docker", Reporter::System, {
@@ -187,8 +197,13 @@ std::vector<WordingGroup> groups() {
     {"MemoryError{:|}{alone}", Reports, onHost()},
     {"Unable to allocate {request} for an array", Reports, onHost()},
     {"requires more system memory ({request}) than is available ({available})", Reports, {{}, MemoryKind::Host, Stage::Loading}}}},
-  {"advice in a healthy log", Reporter::Unknown, {
-    {"{If you|In case of|To avoid|To prevent|may cause|can cause|may lead to|might see|may see}", Advises}}}};
+  {"any program: the last resort for a wording that is not listed", Reporter::Unknown, {
+    {"{failed|unable} to allocate {request}", Mentions},
+    {"{OutOfMemoryError|OutOfMemoryException|failed to allocate memory|failed to allocate device memory}", Mentions},
+    {"{out of memory|insufficient memory|not enough memory|not enough GPU memory|cannot allocate memory}{in error}", Mentions}}},
+  {"advice and source code in a healthy log", Reporter::Unknown, {
+    {"{running|run|runs|no|without|avoid} out of memory", Advises},
+    {"{If you|In case of|To avoid|To prevent|may cause|can cause|may lead to|might see|may see|except torch}", Advises}}}};
 }
 // clang-format on
 

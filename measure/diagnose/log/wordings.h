@@ -13,6 +13,7 @@ struct Wording {
     Reports,    ///< A failure. It continues the one just before it, unless they contradict each other.
     Echoes,     ///< The same, but each layer of the program that repeats the failure may give a size of its own.
     Concludes,  ///< An echo that is the last of its failure.
+    Mentions,   ///< Words about memory in an unknown message. They count only where a log has nothing better.
     Details,    ///< More about the failure just before it; nothing by itself.
     Leads,      ///< Says where the next failure happened, as a traceback's frame does. The last such counts.
     Surrounds,  ///< The same for the failures on both sides of it.
@@ -29,6 +30,7 @@ struct Wording {
   ///   {request unsure}        bytes, or else megabytes    {n}, {size}, {word} not kept
   ///   {op}, {node}            names                       {one|another|}      alternatives
   ///   {segment}               a request, see Figure       {alone}             nothing else is on the line
+  ///   {in error}              a word such as "error" comes before it in its sentence, or it is alone
   std::string_view text;
   Role role = Role::Reports;
   Circumstances says;
@@ -40,7 +42,7 @@ struct WordingGroup {
   std::vector<Wording> wordings;
 };
 
-/// Of two wordings that match at one place, the earlier counts.
+/// Of two wordings that match at one place, the longer match counts, and then the earlier row.
 std::span<const WordingGroup> allWordings();
 
 }  // namespace memplan
