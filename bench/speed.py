@@ -5,6 +5,7 @@ bench/speed.py plan        the whole plan, beside ONNX Runtime's symbolic_shape_
 bench/speed.py scaling     Grounding DINO, beside ten copies of it in one graph
 bench/speed.py buckets CSV a list of widths and heights, beside equal-count and aspect-ratio buckets
 bench/speed.py diagnose    a snapshot of a million events, beside Python's pickle.load
+bench/speed.py logs        logs of 1 GB
 """
 
 import csv
@@ -132,8 +133,24 @@ def diagnose(scratch: Path) -> None:
         print(f"| {count:,} | {measure(MEMPLAN, 'diagnose', scratch / 'snapshot', repeats=3)} | {peer} |", flush=True)
 
 
+def logs(scratch: Path) -> None:
+    failure = "[rank1]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+    progress = "[rank{rank}]: 2025-03-04 09:15:02,140 INFO step {step} loss 0.25 lr 3e-4 memory 14320 MiB\n"
+    watched = '{{"step": {step}, "shapes": "8x3x640x480", "wait": 0.001, "compute": 0.125, "allocated": {step}, '
+    watched += '"peak": 2000000000, "reserved": 2200000000, "host": 3000000000}}\n'
+    for name, first, line, last in (
+        ("eight ranks, and a failure at the end", "", progress, failure),
+        ("one line", "", "step {step} of rank {rank} has a loss of 0.25, ", failure),
+        ("a watch log", '{"format": "memplan-watch", "version": 1}\n', watched, ""),
+    ):
+        block = "".join(line.format(rank=step % 8, step=step) for step in range(100_000))
+        with (scratch / "log").open("w") as log:
+            log.writelines([first, *[block] * (10**9 // len(block) + 1), last])
+        print(f"| {name} | {measure(MEMPLAN, 'diagnose', scratch / 'log', repeats=1)} |", flush=True)
+
+
 if __name__ == "__main__":
-    benchmarks: dict[str, Callable[..., None]] = {f.__name__: f for f in (plan, scaling, buckets, diagnose)}
+    benchmarks: dict[str, Callable[..., None]] = {f.__name__: f for f in (plan, scaling, buckets, diagnose, logs)}
     if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
         sys.exit(__doc__)
     with TemporaryDirectory() as folder:

@@ -6,6 +6,8 @@
 #include <bit>
 #include <numeric>
 
+#include "core/expr_node.h"
+
 namespace memplan {
 namespace {
 
@@ -43,6 +45,20 @@ SizeFormula formulaOf(const Tensor& tensor) {
   return formula;
 }
 
+/// Two tensors of one type and rank together. What divides an axis of both divides the sum.
+SizeFormula sumOfFormulas(const SizeFormula& a, const SizeFormula& b) {
+  SizeFormula sum{a.bytes + b.bytes};
+  if (a.divisors.size() != b.divisors.size()) return sum;
+  for (const auto& [left, right] : llvm::zip(a.divisors, b.divisors)) {
+    if (left == right) {
+      sum.divisors.push_back(left);
+    } else if (left.isConstant() && right.isConstant()) {
+      sum.divisors.emplace_back(std::gcd(left.value(), right.value()));
+    }
+  }
+  return sum;
+}
+
 /// Finds the shape at which a formula has a wanted size. It splits the ranges, and drops each part whose bounds exclude
 /// that size or whose settled factors do not divide it. So it misses none, unless its allowance of work runs out.
 class ShapeSolver {
@@ -64,22 +80,25 @@ class ShapeSolver {
       scopes_[2].values.push_back(dimension.values);
     }
     scopes_[2].takesThinImages = true;
-    // The widest range is left for last, where the bounds alone bisect it.
-    for (Scope& scope : scopes_) {
-      scope.order.resize(scope.values.size());
-      std::iota(scope.order.begin(), scope.order.end(), 0);
-      std::ranges::stable_sort(scope.order, {}, [&](size_t i) { return scope.values[i].count(); });
-    }
+    for (Scope& scope : scopes_)
+      for (const IntSet& values : scope.values) scope.counts.push_back(values.count());
   }
 
   std::optional<Solution> solve(const SizeFormula& formula, Interval wanted) {
     if (formula.bytes.bounds().hi < wanted.lo || formula.bytes.bounds().lo > wanted.hi) return std::nullopt;
     Dims roots = formula.divisors;
     roots.push_back(formula.bytes);
+    const auto symbols = symbolsOf(formula.bytes);
     Search search{Evaluator(roots), wanted};
     for (const Scope& scope : scopes_) {
       Box box;
       for (const IntSet& values : scope.values) box.push_back(values.hull());
+      // The widest range comes late, where the bounds alone bisect it, and those that the size ignores after it.
+      search.order.resize(box.size());
+      std::iota(search.order.begin(), search.order.end(), 0);
+      std::ranges::stable_sort(search.order, {}, [&](size_t i) {
+        return std::pair(!llvm::is_contained(symbols, static_cast<int>(i)), scope.counts[i]);
+      });
       visit(scope, box, search);
       if (search.best) break;
     }
@@ -91,12 +110,13 @@ class ShapeSolver {
  private:
   struct Scope {
     std::vector<IntSet> values;
-    std::vector<size_t> order;
+    std::vector<int64_t> counts;
     bool takesThinImages = false;
   };
   struct Search {
     Evaluator formulas;
     Interval wanted;
+    std::vector<size_t> order;  ///< In which the dimensions are split.
     std::optional<Solution> best;
     int boxesAfterFirst = 3000;  ///< Spent on finding a likelier shape than the first.
   };
@@ -118,8 +138,8 @@ class ShapeSolver {
   void visit(const Scope& scope, Box& box, Search& search) {
     if (search.best ? --search.boxesAfterFirst < 0 : --boxesLeft_ < 0) return;
     if ((!scope.takesThinImages && isThin(box)) || !mayHold(search.formulas.over(box), search.wanted)) return;
-    const auto open = llvm::find_if(scope.order, [&](size_t i) { return !box[i].isPoint(); });
-    if (open == scope.order.end()) return consider(box, search);
+    const auto open = llvm::find_if(search.order, [&](size_t i) { return !box[i].isPoint(); });
+    if (open == search.order.end()) return consider(box, search);
     const Interval whole = box[*open];
     const int64_t middle = std::midpoint(whole.lo, whole.hi);
     box[*open] = {whole.lo, *scope.values[*open].atOrBelow(middle)};
@@ -157,7 +177,7 @@ class ShapeSolver {
   std::optional<size_t> height_;
   std::optional<size_t> width_;
   Scope scopes_[3];  ///< Likely values; any values at a likely batch; all.
-  int64_t boxesLeft_ = 5'000'000;
+  int64_t boxesLeft_ = 20'000'000;
 };
 
 /// A fused node's name holds that of a node or tensor in the file: "fused /a/Conv", "/a/Relu_output_0_nchwc".
@@ -236,10 +256,19 @@ class RequestMatcher {
 
   /// cuDNN copies the input and the weights to another layout, and often the output too.
   std::optional<ShapeSolver::Solution> solveWorkspace(const Node& node, Interval wanted) {
-    const Expr copiedIn = graph_.tensors[node.input(0)].bytes() + graph_.tensors[node.input(1)].bytes();
-    auto withOutput = solver_.solve({copiedIn + graph_.tensors[node.outputs[0]].bytes()}, wanted);
-    auto without = solver_.solve({copiedIn}, wanted);
-    return withOutput && (!without || withOutput->oddity <= without->oddity) ? withOutput : without;
+    const SizeFormula input = formulaOf(graph_.tensors[node.input(0)]);
+    const Expr weights = graph_.tensors[node.input(1)].bytes();
+    // Taken off the wanted size, fixed weights leave a formula whose factors are known.
+    const int64_t fixed = weights.constant().value_or(0);
+    const auto solveCopies = [&](const SizeFormula& copies) {
+      return solver_.solve(weights.isConstant() ? copies : SizeFormula{copies.bytes + weights},
+                           {wanted.lo - fixed, wanted.hi - fixed});
+    };
+    auto best = solveCopies(sumOfFormulas(input, formulaOf(graph_.tensors[node.outputs[0]])));
+    auto without = solveCopies(input);
+    if (without && (!best || without->oddity < best->oddity)) best = std::move(without);
+    if (best) best->bytes += fixed;
+    return best;
   }
 
   const Graph& graph_;

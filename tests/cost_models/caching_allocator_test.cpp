@@ -64,5 +64,18 @@ TEST(AllocatorSettings, RoundingFollowsTheListsEntryForTheSize) {
   EXPECT_THROW(AllocatorSettings::parse("max_split_size_mb:1"), BadInput);
 }
 
+TEST(AllocatorSettings, AThrowAtTheFractionComesBeforeTheCacheIsGivenBack) {
+  for (const bool throws : {false, true}) {
+    const AllocatorSettings settings =
+        AllocatorSettings::parse("per_process_memory_fraction:0.5,expandable_segments_reserve:40G")
+            .with({{"throw_on_cudamalloc_oom", throws ? "True" : "False"}});
+    CachingAllocator allocator(settings, {.capacity = 200 * kMiB});
+    allocator.free(allocator.allocate(60 * kMiB));
+    EXPECT_EQ(allocator.allocate(80 * kMiB) == CachingAllocator::kNoBlock, throws);
+    EXPECT_EQ(AllocatorSettings::parse(settings.format()), settings);
+  }
+  EXPECT_THROW(AllocatorSettings::parse("expandable_segments_reserve:much"), BadInput);
+}
+
 }  // namespace
 }  // namespace memplan

@@ -73,12 +73,13 @@ std::string describeFacts(const LogFacts& facts, std::optional<std::string> proc
 
 TEST(LogReader, ReadsEachSample) {
   for (const SampleLog& log : kSampleLogs) EXPECT_EQ(describeFacts(factsOf(log.text)), log.facts) << log.text;
-  for (const SampleLog& log : kOneLineSampleLogs) EXPECT_EQ(describeFacts(factsOf(log.text)), log.facts) << log.text;
+  for (const SampleLog& log : kUnwrappableSampleLogs)
+    EXPECT_EQ(describeFacts(factsOf(log.text)), log.facts) << log.text;
 }
 
 TEST(LogReader, EveryWordingIsInASample) {
   std::set<const Wording*> met;
-  for (const auto logs : {std::span<const SampleLog>(kSampleLogs), std::span<const SampleLog>(kOneLineSampleLogs)})
+  for (const auto logs : {std::span<const SampleLog>(kSampleLogs), std::span<const SampleLog>(kUnwrappableSampleLogs)})
     for (const SampleLog& log : logs)
       for (const Clue& clue : findClues(log.text)) met.insert(clue.wording);
   for (const WordingGroup& group : allWordings())
@@ -102,6 +103,12 @@ TEST(LogReader, TheFirstFailureLeadsThoughItsProcessIsSearchedLast) {
   const LogFacts facts = factsOf(log);
   EXPECT_EQ(facts.failures.front().failure.process, "rank9");
   EXPECT_EQ(std::ssize(facts.failures) + facts.unlisted, 1501);
+}
+
+TEST(LogReader, TheKernelsDumpIsOneFailure) {
+  const std::string log = "python invoked oom-killer\n" + std::string(5000, 'x') +
+                          "\nMemory cgroup out of memory: Killed process 9 (python) anon-rss:1024kB";
+  EXPECT_EQ(describeFacts(factsOf(log)), "the system host ContainerLimit: this_process=1M");
 }
 
 TEST(LogReader, ARepeatedFailureIsCounted) {

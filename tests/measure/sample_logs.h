@@ -63,6 +63,8 @@ inline constexpr SampleLog kSampleLogs[] = {
    "ONNX Runtime device running Workspace c1: device=0"},
   {"CUDA failure 2: out of memory ; GPU=0 ; expr=cudaMallocHost((void**)&p, size);", "ONNX Runtime host PinnedMemory: device=0"},
   {"while running Conv node. Name:'/dec/Conv' Status Message: Exception(2) tid(1a2b) 8007000E Not enough memory resources are available to complete this operation.", "ONNX Runtime running /dec/Conv:"},
+  {"| encoder | 1 | UNAVAILABLE: Internal: onnx runtime error 1: CUDA failure 2: out of memory |", "ONNX Runtime device loading:"},
+  {"[E:onnxruntime:Default] Error Code 1: Cuda Runtime (out of memory)\n[E:onnxruntime:Default] Skipping tactic 0x00 due to exception", "TensorRT device building Tactic survived:"},
 
   // TensorRT
   {"[defaultAllocator.cpp::allocate::31] Error Code 1: Cuda Runtime (out of memory)\n[engine.cpp::readEngineFromArchive::1091] Error Code 2: OutOfMemory (Requested size was 5242880 bytes.)", "TensorRT device loading: request=5M"},
@@ -140,10 +142,11 @@ inline constexpr SampleLog kSampleLogs[] = {
   {"If you need help, ask.\nRuntimeError: CUDA error: out of memory", "device:"},
 };
 
-/// Being alone on its line is what makes each of these a failure, so they cannot be wrapped.
-inline constexpr SampleLog kOneLineSampleLogs[] = {
+/// The lines of these are part of what they say, so they cannot be wrapped.
+inline constexpr SampleLog kUnwrappableSampleLogs[] = {
   {"epoch 3\nKilled", "the system host suspected:"},
   {"Killed the old server.\nkilled", ""},
+  {"| m | 1 | Failed to allocate memory for reques |\n|   |   | ted buffer of size 94371840          |", "ONNX Runtime: request=90M"},
   {"MemoryError", "host:"},
   {"CUDA out of memory.", "PyTorch device:"},
   {"Allocation on device", "PyTorch device:"},

@@ -155,7 +155,8 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
       if (isAboutOpen) fillUnknowns(open_->facts, said);
       return noteLead(said, place);
     case Restarts:
-      finish();
+      // ONNX Runtime starts each line of TensorRT's as a message of its own.
+      if (open_ && (said.reporter != Reporter::OnnxRuntime || open_->facts.reporter != Reporter::TensorRt)) finish();
       lead_ = {.end = place.end};
       lead_.facts.reporter = said.reporter;
       adviceEnd_ = 0;

@@ -117,9 +117,9 @@ std::string_view LineCleaner::stripPrefix(std::string_view line, const std::stri
 }
 
 void LineCleaner::emit(std::string_view text) {
-  constexpr std::string_view kBoxSide = "\u2502";
   text = trim(text);
-  if (text.ends_with(kBoxSide)) text = trim(text.substr(0, text.size() - kBoxSide.size()));
+  for (const std::string_view side : {"\u2502", " |"})  // of a box or a table
+    if (text.ends_with(side)) text = trim(text.substr(0, text.size() - side.size()));
   if (!text.empty()) take_({text, process_, isLabelled_});
 }
 

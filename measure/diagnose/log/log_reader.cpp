@@ -62,9 +62,14 @@ class FailureList {
     int64_t times = 0;
   };
 
-  /// A program logs a failure where it happens, and again further up, where the node or the stage is known.
+  /// A program logs a failure where it happens, and again further up, where more is known of it.
   static bool isRetelling(LoggedFailure later, const LoggedFailure& earlier) {
     if (!earlier.node.empty() || earlier.stage != Stage::Unknown) return false;
+    if (earlier.figures.empty() && earlier.subject == Subject::Unknown && earlier.reporter != Reporter::Unknown) {
+      later.figures.clear();
+      later.processBytes.clear();
+      later.subject = Subject::Unknown;
+    }
     later.node.clear();
     later.op.clear();
     later.stage = Stage::Unknown;

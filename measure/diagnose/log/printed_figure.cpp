@@ -73,8 +73,8 @@ Figure readUnendedNumber(std::string_view text, int64_t granule) {
   if (first.size() == digits.size()) return readFigure(digits, "");
   const size_t secondEnd = run.find('\n', first.size() + 1);
   const std::string_view both = std::string_view(digits).substr(0, secondEnd == run.npos ? secondEnd : secondEnd - 1);
-  const bool secondStandsAlone = secondEnd != run.npos || after.empty() || glued > 0 || after.starts_with(" |") ||
-                                 after.starts_with(". ") || after.starts_with(".\n") ||
+  const bool secondStandsAlone = secondEnd != run.npos || after.empty() || glued > 0 || after.starts_with(". ") ||
+                                 after.starts_with(".\n") ||
                                  std::string_view("\"')").find(after[0]) != std::string_view::npos;
   const bool joins =
       isMultipleOf(first, granule) == isMultipleOf(both, granule) ? secondStandsAlone : isMultipleOf(both, granule);

@@ -90,6 +90,7 @@ std::vector<WordingGroup> groups() {
     {"while running {op} node.", Leads, during(Stage::Running)},
     {"SafeIntOnOverflow", Reports, {.subject = Subject::Overflow}},
     {"{Exception during initialization|in _create_inference_session|Deserialize tensor}", Leads, during(Stage::Loading)},
+    {"{UNAVAILABLE:|version {n}:} Internal: onnx runtime error", Leads, during(Stage::Loading)},
     {"InferenceSession.{Init|.ctor}", Details, during(Stage::Loading)}}},
   {"ONNX Runtime, core/providers/cuda/cuda_call.cc", Reporter::OnnxRuntime, {
     {"{CUDA|HIP} failure 2: out of memory", Reports, onDevice()},
