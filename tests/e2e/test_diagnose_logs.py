@@ -1,12 +1,12 @@
 import math
 import random
 import shlex
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pytest
+import tomllib
 from conftest import Memplan
 
 MIB, GIB = 2**20, 2**30
@@ -71,7 +71,12 @@ NO_CHANGE = "no batch size changes"
         (VLLM_START.format(79.0), "limit", "79.00 GiB", "utilization 0.98"),
         (LLAMA + "failed to allocate buffer for kv cache", "kv_cache", "900.0 MiB", "(-c)"),
         (LLAMA + "unable to allocate CUDA0 buffer", "weights", "900.0 MiB", "(-ngl)"),
-        ("Memory cgroup out of memory: Killed process 9 (python) anon-rss:1048576kB", "host_memory", "1.00 GiB", "--mem"),
+        (
+            "Memory cgroup out of memory: Killed process 9 (python) anon-rss:1048576kB",
+            "host_memory",
+            "1.00 GiB",
+            "--mem",
+        ),
         ("Killed", "host_memory", "most often", "host"),
     ],
     ids=range(17),
@@ -105,7 +110,9 @@ def test_logs_as_windows_and_editors_save_them(memplan: Memplan, tmp_path: Path,
 @pytest.fixture
 def convolution(write_model: Callable[..., Path]) -> Path:
     """Its node y makes 256 bytes a pixel from as many, with 147,456 bytes of weights."""
-    graph = "g (float[batch, 3, height, width] x) => (float y) { a = Conv<pads=[1,1,1,1]>(x, v) [y] y = Conv<pads=[1,1,1,1]>(a, w) }"
+    graph = """g (float[batch, 3, height, width] x) => (float y) {
+        a = Conv<pads=[1,1,1,1]>(x, v)
+        [y] y = Conv<pads=[1,1,1,1]>(a, w) }"""
     return write_model(graph, weights={"v": [64, 3, 3, 3], "w": [64, 64, 3, 3]})
 
 
@@ -157,5 +164,5 @@ def test_the_report_ends_with_a_plan_that_runs(memplan: Memplan, convolution: Pa
     log = "loss.backward()\n in backward\n" + torch_message("8.00 GiB", "1.00 GiB", "38.00 GiB")
     text = memplan("diagnose", "--model", convolution, "--res", "256..1024", "--batch", 32, input=log).stdout
     words = shlex.split(text.splitlines()[-1])
-    assert words == ["memplan", str(convolution), *"--res 256..1024 --runtime torch --train --vram 40960M".split()]
+    assert words == shlex.split(f"memplan {convolution} --res 256..1024 --runtime torch --train --vram 40960M")
     assert memplan.json(*words[1:])["max_batch"] > 0

@@ -35,7 +35,10 @@ def test_a_leak_on_the_host_has_its_rate_and_its_end(memplan: Memplan) -> None:
 
 
 def test_a_host_that_settles_does_not_leak(memplan: Memplan) -> None:
-    assert diagnose_steps(memplan, [{"host": GIB + min(i, 4) * 90 * MIB + i * 99999} for i in range(40)])["cause"] == "none"
+    assert (
+        diagnose_steps(memplan, [{"host": GIB + min(i, 4) * 90 * MIB + i * 99999} for i in range(40)])["cause"]
+        == "none"
+    )
 
 
 def test_a_log_too_long_to_keep_gives_the_same_leak(memplan: Memplan) -> None:
@@ -69,7 +72,6 @@ def test_the_trainers_callback_books_each_second_where_it_went(
 ) -> None:
     import torch
     import transformers
-
     from memplan.torch.trainer import WatchCallback
 
     # A clock that only the job moves, so that the sums are exact.
@@ -114,7 +116,9 @@ def test_the_trainers_callback_books_each_second_where_it_went(
         disable_tqdm=True,
     )
     callbacks = [WatchCallback(tmp_path / "log"), SlowAfterOurs()]
-    InOrder(Model(1, 1), arguments, train_dataset=Samples(), eval_dataset=[{"x": torch.ones(2)}], callbacks=callbacks).train()
+    InOrder(
+        Model(1, 1), arguments, train_dataset=Samples(), eval_dataset=[{"x": torch.ones(2)}], callbacks=callbacks
+    ).train()
     steps = [line for line in map(json.loads, (tmp_path / "log").read_text().splitlines()) if "compute" in line]
     assert [(step["wait"], step["compute"], step["shapes"]) for step in steps[1:]] == [(2, 200, "1x9")] * 5
     assert (steps[1]["logging"], steps[3]["evaluation"] >= 100, steps[4]["saving"] >= 7) == (50, True, True)

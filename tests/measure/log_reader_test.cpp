@@ -60,7 +60,7 @@ LogFacts factsOf(std::string_view log) {
 }
 
 /// Of one process, or of all.
-std::string describeFacts(const LogFacts& facts, std::optional<std::string> process = std::nullopt) {
+std::string describeFacts(const LogFacts& facts, const std::optional<std::string>& process = std::nullopt) {
   Lines lines;
   for (const LogFacts::Entry& entry : facts.failures)
     if (!process || entry.failure.process == process) lines.push_back(describeFailure(entry.failure));

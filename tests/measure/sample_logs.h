@@ -132,6 +132,7 @@ inline constexpr SampleLog kSampleLogs[] = {
   {"numpy._ArrayMemoryError: Unable to allocate 74.5 GiB for an array with shape (100000, 100000)", "host: request=76288M"},
   {"Error: model requires more system memory (12.0 GiB) than is available (7.5 GiB)", "host loading: request=12288M available=7680M"},
   {"newlib: failed to allocate 3.00 GiB for the pool", "Unrecognised: request=3072M"},
+  {"newlib: failed to allocate GPU memory", "Unrecognised:"},
   {"System.OutOfMemoryException was thrown", "Unrecognised:"},
   {"CUDA error 2 at ggml-cuda.cu:6301: out of memory", "Unrecognised:"},
 
@@ -139,6 +140,8 @@ inline constexpr SampleLog kSampleLogs[] = {
   {"Graph capture takes extra memory. If you are running out of memory, lower the utilization.", ""},
   {"If you see \"RuntimeError: CUDA out of memory\", lower the batch size.", ""},
   {"0 errors, and no out of memory events. Tokens out of memory are fetched from disk.", ""},
+  {"Tip: an out of memory error usually means that the batch is too large.", ""},
+  {"policy: on_failure=restart when out of memory, and then resume", ""},
   {"If you need help, ask.\nRuntimeError: CUDA error: out of memory", "device:"},
 };
 

@@ -34,6 +34,7 @@ std::string foldText(std::string_view text) {
   return folded;
 }
 
+/// From Node on, a field takes no characters.
 enum class FieldForm : uint8_t {
   Size,
   NumberOfNextUnit,
@@ -43,7 +44,8 @@ enum class FieldForm : uint8_t {
   Op,
   Node,
   Alone,
-  InError
+  InError,
+  OneWord
 };
 
 struct WordingField {
@@ -76,14 +78,15 @@ constexpr WordingField kWordingFields[] = {{"request", FieldForm::Size, Quantity
                                            {"op", FieldForm::Op},
                                            {"node", FieldForm::Node},
                                            {"alone", FieldForm::Alone},
-                                           {"in error", FieldForm::InError}};
+                                           {"in error", FieldForm::InError},
+                                           {"one word", FieldForm::OneWord}};
 
 /// Each field is one group, and a size's unit is a second.
 std::string regexOfField(FieldForm form) {
   if (form == FieldForm::Size) return R"((\d[\d.]*)([kmgtpe]i?b|bytes?|[bkmg]))";
   if (form == FieldForm::NumberOfNextUnit) return R"((\d[\d.]*))";
   if (form == FieldForm::Op) return R"((\w{1,48}?))";
-  return form == FieldForm::Node || form == FieldForm::Alone || form == FieldForm::InError ? "()" : R"((\d+))";
+  return form >= FieldForm::Node ? "()" : R"((\d+))";
 }
 
 /// The braces of Wording::text, as a regular expression over folded text.
@@ -195,7 +198,8 @@ class ClueFinder {
 
   bool isInError(const Clue& clue) {
     constexpr size_t kReach = 80;
-    static const RE2 alarm("error[^s]|error$|exception|fail|fatal|abort|panic", RE2::Latin1);
+    static const RE2 alarm(R"((?:error|exception|fail|fatal|abort|panic)(?:.*[:(]|(?:ed)?(?:with|dueto))\w{0,12}$)",
+                           RE2::Latin1);
     static const RE2 earlierSentences(R"((?s).*[a-z]\.\s+([A-Z]))", RE2::Latin1);
     const size_t from = offsetOf(clue.countedBegin - std::min(clue.countedBegin, kReach));
     std::string sentence(text_.substr(from, clue.begin - from));
@@ -213,6 +217,8 @@ class ClueFinder {
     for (const WordingField& field : row.fields) {
       if (field.form == FieldForm::Alone && !standsAlone(clue)) return std::nullopt;
       if (field.form == FieldForm::InError && !isInError(clue)) return std::nullopt;
+      if (field.form == FieldForm::OneWord && textOf(groups[0]).find(' ') != std::string_view::npos)
+        return std::nullopt;
       if (field.form == FieldForm::Node) clue.node = readName(text_.substr(clue.end));
       if (field.form == FieldForm::Op) {
         clue.op = textOf(*group);

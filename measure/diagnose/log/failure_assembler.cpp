@@ -76,7 +76,7 @@ bool FailureAssembler::continuesOpen(const Clue& clue, const LoggedFailure& said
          isSameSize(known.figures.at(Quantity::Request), said.figures.at(Quantity::Request));
 }
 
-void FailureAssembler::report(const Clue& clue, LoggedFailure said, const CluePlace& place) {
+void FailureAssembler::report(const Clue& clue, const LoggedFailure& said, const CluePlace& place) {
   if (place.begin < adviceEnd_ && said.figures.empty()) return;
   if (!continuesOpen(clue, said, place)) {
     finish();
@@ -170,7 +170,7 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
     case Mentions:
       if (isNearOpen(place) || place.begin < adviceEnd_) return;
       said.subject = Subject::Unrecognised;
-      return report(clue, std::move(said), place);
+      return report(clue, said, place);
     case GivesUp:
       nodeWithoutTactic_ = said.node;
       finish();
@@ -179,7 +179,7 @@ void FailureAssembler::add(const Clue& clue, const CluePlace& place) {
       if (open_) open_->facts.figures = *skippedTactic_;
       return;
     default:
-      return report(clue, std::move(said), place);
+      return report(clue, said, place);
   }
 }
 

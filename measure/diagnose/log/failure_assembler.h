@@ -41,7 +41,7 @@ class FailureAssembler {
 
   bool isNearOpen(const CluePlace& place) const;
   bool continuesOpen(const Clue& clue, const LoggedFailure& said, const CluePlace& place) const;
-  void report(const Clue& clue, LoggedFailure said, const CluePlace& place);
+  void report(const Clue& clue, const LoggedFailure& said, const CluePlace& place);
   void noteLead(const LoggedFailure& said, const CluePlace& place);
   void applyLead(LoggedFailure& failure, const CluePlace& place);
 

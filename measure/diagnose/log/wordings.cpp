@@ -200,9 +200,11 @@ std::vector<WordingGroup> groups() {
     {"requires more system memory ({request}) than is available ({available})", Reports, {{}, MemoryKind::Host, Stage::Loading}}}},
   {"any program: the last resort for a wording that is not listed", Reporter::Unknown, {
     {"{failed|unable} to allocate {request}", Mentions},
-    {"{OutOfMemoryError|OutOfMemoryException|failed to allocate memory|failed to allocate device memory}", Mentions},
+    {"failed to allocate {device |GPU |}memory", Mentions},
+    {"OutOfMemory{Error|Exception}{one word}", Mentions},
     {"{out of memory|insufficient memory|not enough memory|not enough GPU memory|cannot allocate memory}{in error}", Mentions}}},
   {"advice and source code in a healthy log", Reporter::Unknown, {
+    {"out of memory {error|issue|problem}", Details},  // It adds nothing, but is longer than the mention in it.
     {"{running|run|runs|no|without|avoid} out of memory", Advises},
     {"{If you|In case of|To avoid|To prevent|may cause|can cause|may lead to|might see|may see|except torch}", Advises}}}};
 }

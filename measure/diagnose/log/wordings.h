@@ -30,7 +30,8 @@ struct Wording {
   ///   {request unsure}        bytes, or else megabytes    {n}, {size}, {word} not kept
   ///   {op}, {node}            names                       {one|another|}      alternatives
   ///   {segment}               a request, see Figure       {alone}             nothing else is on the line
-  ///   {in error}              a word such as "error" comes before it in its sentence, or it is alone
+  ///   {in error}              it is alone, or the reason in a sentence such as "error in f: ..."
+  ///   {one word}              it is printed with no space
   std::string_view text;
   Role role = Role::Reports;
   Circumstances says;
