@@ -34,6 +34,8 @@ if(MEMPLAN_BUILD_TESTS)
   add_subdirectory(tests)
   add_executable(packing_gap bench/packing_gap.cpp)
   target_link_libraries(packing_gap PRIVATE memplan_cost_models)
+  add_executable(workspace_probe bench/workspace/probe.cpp)
+  target_link_libraries(workspace_probe PRIVATE memplan_cost_models memplan_onnx_import nlohmann_json::nlohmann_json)
 endif()
 
 if(MEMPLAN_FUZZ)

@@ -1,1 +1,2 @@
 memplan_folder_library(memplan_cost_models memplan_job PRIVATE nlohmann_json::nlohmann_json)
+memplan_embed(memplan_cost_models kernels/convolution_envelope.tsv)

@@ -6,6 +6,10 @@
 
 namespace memplan {
 
+RunBuilder::RunBuilder(WorkspaceTarget workspace) : workspace_(std::move(workspace)) {
+  workspace_.heuristic = CudnnHeuristic::A;
+}
+
 void RunBuilder::beginStep(TorchPhase phase, std::string name, std::string op) {
   built_.program.beginStep(std::move(name), std::move(op));
   built_.phases.resize(built_.program.steps.size(), phase);
@@ -38,6 +42,10 @@ void RunBuilder::useBlas() {
   if (!isBackward) allocateLasting(kMiB, "cuBLASLt workspace");
 }
 
+void RunBuilder::useCudnn(const CudnnLayer& layer, CudnnPass pass, Expr guard) {
+  built_.program.useWorkspace(mostWorkspaceBytes(layer, pass, workspace_) * guard);
+}
+
 TorchProgram RunBuilder::finish() && {
   std::vector<Event> first;
   for (TorchProgram::Lasting& lasting : built_.lasting) {
@@ -48,6 +56,7 @@ TorchProgram RunBuilder::finish() && {
     first.push_back({.buffer = buffer});
     built_.program.free(buffer);
   }
+  for (Workspace& workspace : built_.program.workspaces) workspace.beforeEvent += first.size();
   built_.program.events.insert(built_.program.events.begin(), first.begin(), first.end());
   return std::move(built_);
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/program.h"
+#include "cost_models/kernels/workspace.h"
 
 namespace memplan {
 
@@ -28,6 +29,8 @@ class RunBuilder {
   /// It must not outlive the builder.
   using Storage = std::shared_ptr<const Buffer>;
 
+  explicit RunBuilder(WorkspaceTarget workspace = {});
+
   void beginStep(TorchPhase phase, std::string name, std::string op);
   Storage allocate(Buffer buffer);
   Storage scratch(Expr bytes, std::string name) { return allocate({bytes, Buffer::Kind::Scratch, std::move(name)}); }
@@ -38,11 +41,14 @@ class RunBuilder {
   /// The first matrix product of a thread takes cuBLAS's workspace from the allocator. Backward has its own thread.
   void useBlas();
   void useConvolution() { built_.hasConvolution = true; }
+  /// Once the call has its outputs. `guard` is 0 at the shapes where it does not run.
+  void useCudnn(const CudnnLayer& layer, CudnnPass pass, Expr guard = 1);
 
   /// Every Storage must be gone.
   TorchProgram finish() &&;
 
  private:
+  WorkspaceTarget workspace_;
   TorchProgram built_;
   std::vector<BufferId> earlier_;
   bool hasBlas_[2] = {};

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "cost_models/torch/module.h"
+#include "cost_models/torch/traced_cudnn_call.h"
 
 namespace memplan {
 namespace {
@@ -92,6 +93,8 @@ class TracedModule final : public TorchModule {
         alive_[node.outputs.front()] = builder_.allocate({tensor.bytes(), Buffer::Kind::Activation, tensor.name});
         if (op.ends_with("mm")) builder_.useBlas();
         if (op.starts_with("convolution")) builder_.useConvolution();
+      } else if (node.op == "CudnnCall") {
+        replayCudnnCall(graph_, node, builder_);
       } else if (node.op == "Release") {
         alive_.erase(node.input(0));
       } else if (node.op == "Output") {

@@ -6,6 +6,7 @@
 #include "cost_models/ort/graph/buffer_plan.h"
 #include "cost_models/ort/graph/passes/passes.h"
 #include "cost_models/ort/graph/placement.h"
+#include "cost_models/ort/graph/scratch/cudnn_workspace.h"
 #include "cost_models/ort/graph/scratch/scratch.h"
 
 namespace memplan {
@@ -160,6 +161,7 @@ class ProgramWriter {
       if (i == scratch.beforeOutputs) requestOutputs(scope, node);
       if (i < scratch.bytes.size()) taken.push_back(takeScratch(scope, node, scratch.bytes[i]));
     }
+    program().useWorkspace(cudnnWorkspaceBytes(call) * scope.guard);
     for (size_t i = 0; i < taken.size(); ++i) {
       const auto buffer = taken[scratch.releaseOrder.empty() ? taken.size() - 1 - i : scratch.releaseOrder[i]];
       if (buffer) program().free(*buffer);

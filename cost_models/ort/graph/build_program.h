@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/program.h"
+#include "cost_models/kernels/workspace.h"
 
 namespace memplan {
 
@@ -14,6 +15,7 @@ struct OrtProgramOptions {
   int optimizationLevel = 99;   ///< 0 none, 1 basic, 2 extended, 3 layout, 99 all.
   bool memoryReuse = true;      ///< enable_mem_reuse.
   bool ioBinding = false;       ///< Inputs and outputs stay on the device: outputs outlive the run.
+  WorkspaceTarget workspace;
 };
 
 struct OrtProgram {

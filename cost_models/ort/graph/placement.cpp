@@ -1,6 +1,7 @@
 #include "cost_models/ort/graph/placement.h"
 
 #include "cost_models/ort/graph/kernels.h"
+#include "cost_models/ort/graph/scratch/cudnn_workspace.h"
 
 namespace memplan::ort {
 namespace {
@@ -123,6 +124,7 @@ std::vector<int64_t> weightsOnProvider(WorkGraph& graph) {
     for (const TensorId id : node->captured) {
       if (!cuda || !isSmallWeight(graph[id]) || !isInteger(graph[id].type)) load(id);
     }
+    if (const int64_t bytes = cudnnStateBytes({graph, *node}); bytes > 0) weights.push_back(bytes);
     if (const int64_t bytes = bytesHeldByKernel(graph, *node); bytes > 0) weights.push_back(bytes);
   }
   return weights;

@@ -211,6 +211,10 @@ class ExportedModule final : public TorchModule {
       if (!entry.operands[slot].needsGradient) continue;
       const TensorId id = kernel.inputs[slot];
       const Storage gradient = gradientOf(kernel, slot, entry.operands[slot], incoming[0]);
+      if (entry.cudnnLayer && slot < 2) {
+        builder_.useCudnn(*entry.cudnnLayer, slot == 0 ? CudnnPass::BackwardData : CudnnPass::BackwardWeights,
+                          graph_.tensors[kernel.outputs[0]].guard);
+      }
       // A sum is made in place where nothing else refers to the earlier part.
       if (gradients_[id].use_count() > 1) gradients_[id] = allocateGradient(id, entry.operands[slot].type);
       if (!gradients_[id]) gradients_[id] = gradient;

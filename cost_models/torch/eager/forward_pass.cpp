@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "cost_models/kernels/cudnn_nodes.h"
+
 namespace memplan::eager {
 
 ForwardPass::ForwardPass(const EagerGraph& graph, const TorchJob& job, RunBuilder& builder)
@@ -70,6 +72,21 @@ LiveTensor ForwardPass::produce(TensorId id, const Kernel& kernel, const KernelF
   return value;
 }
 
+std::optional<CudnnLayer> ForwardPass::layerOf(const Kernel& kernel, const std::vector<LiveTensor>& operands) const {
+  if (kernel.node == nullptr || kernel.node->op != kernel.op || operands.empty()) return std::nullopt;
+  auto layer = cudnnLayerOf(*kernel.node, operands[0].type, [&](TensorId id) { return graph_.tensors[id].shape; });
+  if (!layer) return layer;
+  if (auto* recurrence = std::get_if<Recurrence>(&*layer)) {
+    recurrence->trains = job_.train;
+  } else {
+    auto& convolution = std::get<Convolution>(*layer);
+    const Dims& strides = operands[0].strides;
+    // PyTorch makes a line contiguous, whatever its strides.
+    convolution.channelsLast |= strides.size() > 3 && strides[1] == 1 && !isContiguous(convolution.input, strides);
+  }
+  return layer;
+}
+
 void ForwardPass::save(const Kernel& kernel, const KernelFacts& facts, const std::vector<LiveTensor>& operands,
                        TapeEntry& entry) {
   const EagerTensor& output = graph_.tensors[kernel.outputs[0]];
@@ -110,6 +127,9 @@ TapeEntry ForwardPass::run(size_t index, TorchPhase phase) {
     if (kernel.op.starts_with("Conv")) builder_.useConvolution();
     if (llvm::any_of(kernel.outputs, [&](TensorId id) { return values[id].needsGradient; }))
       save(kernel, facts, operands, entry);
+    entry.cudnnLayer = layerOf(kernel, operands);
+    if (entry.cudnnLayer)
+      builder_.useCudnn(*entry.cudnnLayer, CudnnPass::Forward, graph_.tensors[kernel.outputs[0]].guard);
   }
   for (const TensorId id : releases_[index]) values[id] = {};
   return entry;

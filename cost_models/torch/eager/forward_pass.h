@@ -24,6 +24,7 @@ struct TapeEntry {
   };
   std::vector<Operand> operands;
   std::vector<RunBuilder::Storage> saved;
+  std::optional<CudnnLayer> cudnnLayer;
 };
 
 /// Runs kernels as eager mode does.
@@ -44,6 +45,7 @@ class ForwardPass {
   LiveTensor prepare(TensorId id, const Kernel& kernel, const KernelFacts& facts, DataType as);
   LiveTensor produce(TensorId id, const Kernel& kernel, const KernelFacts& facts,
                      const std::vector<LiveTensor>& operands, DataType as);
+  std::optional<CudnnLayer> layerOf(const Kernel& kernel, const std::vector<LiveTensor>& operands) const;
   void save(const Kernel& kernel, const KernelFacts& facts, const std::vector<LiveTensor>& operands, TapeEntry& entry);
 
   const EagerGraph& graph_;

@@ -9,6 +9,8 @@ from torch._prims_common import suggest_memory_format
 from torch.nn import functional
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from memplan.torch._cudnn import OnCudnnCall, is_recurrent_layer, run_recurrent_layer
+
 _TO_HALF = """conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear matmul __matmul__ mm bmm
     addmm baddbmm einsum prelu scaled_dot_product_attention lstm gru"""
 _TO_FLOAT = """layer_norm group_norm prod cumsum cumprod norm vector_norm normalize exp expm1 log log1p log2 log10 pow
@@ -101,11 +103,17 @@ def _resized(image: torch.Tensor, options: Mapping[str, Any]) -> list[int] | Non
 
 class AsCuda(torch.overrides.TorchFunctionMode):
     def __init__(
-        self, *, autocast: bool, fuses_attention: bool, groups_heads: bool, on_sparse_gradient: OnSparseGradient
+        self,
+        *,
+        autocast: bool,
+        fuses_attention: bool,
+        groups_heads: bool,
+        on_sparse_gradient: OnSparseGradient,
+        on_cudnn_call: OnCudnnCall,
     ) -> None:
         super().__init__()
         self._autocast, self._fuses_attention, self._on_sparse_gradient = autocast, fuses_attention, on_sparse_gradient
-        self._groups_heads = groups_heads
+        self._groups_heads, self._on_cudnn_call = groups_heads, on_cudnn_call
         self._cast_weights: dict[int, torch.Tensor] | None = {}
 
     def end_autocast_block(self) -> None:
@@ -136,6 +144,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
                 return types.FunctionType(function.__code__, scope, None, function.__defaults__)(*args, **kwargs)
         if self._autocast and name in _AUTOCAST:
             args, kwargs = self._cast_all((args, kwargs), _AUTOCAST[name])
+        if is_recurrent_layer(name, args):
+            return run_recurrent_layer(name, args, self._on_cudnn_call)
         if name in _WIDENING and args:
             dtype = kwargs.get("dtype") or (torch.float32 if self._autocast else None)
             if dtype == torch.float32 and args[0].dtype == torch.float16:

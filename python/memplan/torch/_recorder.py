@@ -9,6 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from memplan.torch._cudnn import convolution_calls
 from memplan.torch._kernel_scratch import scratch_after_outputs, scratch_before_outputs
 
 
@@ -35,6 +36,9 @@ class Recorder(TorchDispatchMode):
         if (buffer := self._buffers.get(tensor.untyped_storage()._cdata)) is not None:
             self.events.append(Event(kind, buffer, attributes))
 
+    def call_cudnn(self, layer: dict[str, Any]) -> None:
+        self.events.append(Event("CudnnCall", None, layer))
+
     def _allocate(self, size: object, op: str) -> int:
         self.events.append(Event("Allocate", len(self.events), {"bytes": size, "op": op, "module": self.modules[-1]}))
         return len(self.events) - 1
@@ -56,5 +60,7 @@ class Recorder(TorchDispatchMode):
                 self._buffers[storage._cdata] = self._allocate(storage.nbytes(), op)
                 weakref.finalize(storage, self._release, storage._cdata).atexit = False
         temporaries += [self._allocate(size, op) for size in scratch_after_outputs(op, args)]
+        for layer in convolution_calls(op, args, result):
+            self.call_cudnn(layer)
         self.events += [Event("Release", buffer) for buffer in temporaries]
         return result

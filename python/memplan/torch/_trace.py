@@ -159,6 +159,7 @@ class _Tracer:
             fuses_attention=job.fuses_attention,
             groups_heads=_groups_heads(self.module),
             on_sparse_gradient=self.hand_over_gradient,
+            on_cudnn_call=recorder.call_cudnn,
         )
         with contextlib.ExitStack() as stack:
             for context in (

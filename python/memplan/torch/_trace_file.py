@@ -93,14 +93,20 @@ def _event_nodes(trace: Trace, inputs: Inputs, mark: str) -> list[onnx.NodeProto
     sizes = f"(sizes){mark}"
     if names:
         nodes.append(helper.make_node("Concat", [f"({name}){mark}" for name in names.values()], [sizes], axis=0))
+
+    def formula(size: Any) -> str:
+        return _formula(size.node.expr, names) if isinstance(size, torch.SymInt) else str(size)
+
     buffers: dict[int | None, str] = {}
     for index, event in enumerate(trace.events):
         attributes, output = dict(event.attributes), f"(event {index}){mark}"
         operands = [buffers[event.buffer]] if event.buffer in buffers else []
         if event.kind == "Allocate":
-            size = attributes["bytes"]
-            attributes["bytes"] = _formula(size.node.expr, names) if isinstance(size, torch.SymInt) else str(size)
+            attributes["bytes"] = formula(attributes["bytes"])
             output = buffers[event.buffer] = f"{attributes['module']}: {attributes['op']} #{index}{mark}"
+            operands = [sizes] if names else []
+        elif event.kind == "CudnnCall":
+            attributes["sizes"] = [formula(size) for size in attributes["sizes"]]
             operands = [sizes] if names else []
         nodes.append(helper.make_node(event.kind, operands, [output], domain=DOMAIN, **attributes))
     return nodes

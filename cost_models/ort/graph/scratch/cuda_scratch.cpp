@@ -198,7 +198,7 @@ Scratch cudnnRecurrent(Call call) {
   return {.bytes = {4 * sizeOf(call.in(0), 1), reversed ? call.in(0).bytes() : 0, hasResult ? 0 : result,
                     repacksWeights ? call.in(1).bytes() + call.in(2).bytes() + call.in(3).bytes() : 0,
                     reversed || directions == 2 ? result : 0},
-          .caveat = "cuDNN's work space for recurrent layers depends on the GPU, and is not counted."};
+          .beforeOutputs = 1};
 }
 
 Scratch dropout(Call call) { return {{call.has(2) ? countOf(call.in(0)) : 0}}; }
