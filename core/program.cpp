@@ -51,6 +51,20 @@ int64_t AllocationProgram::weightBytes() const {
   return total;
 }
 
+std::optional<WorkspacePeak> findWorkspacePeak(const AllocationProgram& program, const SizedRun& run) {
+  std::optional<WorkspacePeak> peak;
+  int64_t live = program.weightBytes();
+  int64_t most = 0;
+  for (size_t w = 0, e = 0; w < program.workspaces.size(); ++w) {
+    for (; e < program.workspaces[w].beforeEvent; ++e)
+      live += (program.events[e].allocates ? 1 : -1) * run.bufferBytes[program.events[e].buffer];
+    if (run.workspaceBytes[w] == 0 || live + run.workspaceBytes[w] <= most) continue;
+    most = live + run.workspaceBytes[w];
+    peak = {program.workspaces[w].step, run.workspaceBytes[w], std::max<int64_t>(most - run.peakLiveBytes, 0)};
+  }
+  return peak;
+}
+
 ProgramSizer::ProgramSizer(const AllocationProgram& program)
     : program_(program),
       weightBytes_(program.weightBytes()),

@@ -75,6 +75,16 @@ struct SizedRun {
   size_t peakEvent = 0;                 ///< The first event after which that much is live.
 };
 
+/// The workspace that, with what is live beside it, comes to most.
+struct WorkspacePeak {
+  uint32_t step = 0;
+  int64_t bytes = 0;
+  int64_t addedBytes = 0;  ///< How far the two pass the live peak.
+};
+
+/// Empty where the run takes none.
+std::optional<WorkspacePeak> findWorkspacePeak(const AllocationProgram& program, const SizedRun& run);
+
 /// Evaluates a program's sizes. Models have few distinct ones, and each is computed once.
 class ProgramSizer {
  public:

@@ -9,8 +9,14 @@
 namespace memplan {
 namespace {
 
-/// A change that saves under one part in this many of the live bytes is no advice.
+/// A change that saves under one part in this many of the bytes in use is no advice.
 constexpr int64_t kLeastSaving = 50;
+
+/// The tensors and the workspace beside them, at their peak.
+int64_t bytesInUse(const Runtime& runtime, const Point& shape) {
+  const SizedRun run = runtime.sizer().at(shape);
+  return run.peakLiveBytes + findWorkspacePeak(runtime.program(), run).value_or(WorkspacePeak()).addedBytes;
+}
 
 Job tunedFrom(Job job) {
   job.runtime.tuned = true;
@@ -136,13 +142,13 @@ std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) try 
 }
 
 std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) const {
+  const int64_t inUse = bytesInUse(*plan.runtime, plan.live.witness);
   std::vector<Alternative> helpful;
   std::vector<std::unique_ptr<Judge>> judges;
   for (Alternative& change : plan.runtime->alternatives(*subject_.graph, plan.live.witness)) {
     try {
       std::shared_ptr<const Runtime> runtime = loadRuntime(*subject_.graph, change.options, job.budget.capability);
-      if (runtime->sizer().at(plan.live.witness).peakLiveBytes > plan.live.bytes - plan.live.bytes / kLeastSaving)
-        continue;
+      if (bytesInUse(*runtime, plan.live.witness) > inUse - inUse / kLeastSaving) continue;
       judges.push_back(std::make_unique<Judge>(std::move(runtime), accepted_, job.effort));
       helpful.push_back(std::move(change));
     } catch (const BadInput&) {
@@ -153,6 +159,10 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
   forEachInParallel(advice.size(), [&](size_t i) {
     advice[i] = judged(Advice::Kind::Change, *judges[i], job.under(helpful[i].options));
     advice[i].summary = helpful[i].summary;
+  });
+  // One that saves only workspace must show in the batch.
+  std::erase_if(advice, [&](const Advice& change) {
+    return change.liveBytes >= plan.live.bytes && change.maxBatch <= plan.maxBatch && (!change.fits || plan.verdict == Verdict::Fits);
   });
   llvm::stable_sort(advice, [](const Advice& a, const Advice& b) { return a.liveBytes < b.liveBytes; });
   return advice;

@@ -21,13 +21,6 @@ struct Growth {
   int64_t liveBytes = 0;
 };
 
-/// The workspace that, with what is live beside it, comes to most.
-struct WorkspacePeak {
-  uint32_t step = 0;
-  int64_t bytes = 0;
-  int64_t addedBytes = 0;  ///< How far the two pass the live peak.
-};
-
 struct Plan {
   Job job;
   Verdict verdict = Verdict::DoesNotFit;

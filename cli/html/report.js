@@ -2,19 +2,21 @@
 const nearest = (values, target) => values.reduce((best, value, i) => (Math.abs(value - target) < Math.abs(values[best] - target) ? i : best), 0);
 const indexAt = (pointer, count) => clamp(Math.round(pointer.x) - 1, 0, count - 1);
 
-function nodeChart({ shape, weights, live, moments, names, tensors }) {
-  const top = most(live);
+function nodeChart({ shape, weights, live, moments, names, tensors, workspace }) {
+  const inUse = live.map((size, i) => size + workspace[i]);
+  const top = most(inUse);
   tensors.sort((a, b) => b[1] - a[1]);
   chart({
     id: "nodes",
     wide: true,
     title: "Live memory over the nodes",
-    caption: `${shape ? "At " + shape + ". " : ""}The grey band is the weights. Point at a node for the tensors alive there.`,
+    caption: `${shape ? "At " + shape + ". " : ""}The grey band is the weights${most(workspace) ? ", and the pale peaks the most workspace that cuDNN takes" : ""}. Point at a node for the tensors alive there.`,
     x: { name: "nodes that allocate, in the order that they run", low: 0.5, high: live.length + 0.5 },
     y: { name: "live", low: 0, high: top * 1.05 || 1, isBytes: true },
-    start: { x: live.indexOf(top) + 1 },
+    start: { x: inUse.indexOf(top) + 1 },
     draw(pen, pointer) {
       const i = indexAt(pointer, live.length);
+      if (most(workspace)) pen.path(steps(inUse, pen.pixels), "soft", 0.12);
       pen.path(steps(live, pen.pixels), "live", 0.3);
       pen.box(0.5, 0, live.length + 0.5, weights, "weights");
       pen.path([[i + 1, 0], [i + 1, top * 1.05]], "soft");
@@ -25,7 +27,7 @@ function nodeChart({ shape, weights, live, moments, names, tensors }) {
       const alive = tensors.filter(([, , from, to]) => from <= moments[i] && moments[i] < to);
       const rows = alive.slice(0, 5).map(([name, size]) => bytes(size).padStart(12) + "  " + name);
       const rest = alive.length > 5 ? [" ".repeat(14) + `and ${alive.length - 5} smaller`] : [];
-      return [`${bytes(live[i])} live at ${names[i]}`, ...rows, ...rest].join("\n");
+      return [`${bytes(live[i])} live at ${names[i]}${workspace[i] ? `, and up to ${bytes(workspace[i])} of workspace` : ""}`, ...rows, ...rest].join("\n");
     },
   });
 }
@@ -45,7 +47,7 @@ function mapChart({ x, y, batches }) {
   chart({
     id: "map",
     title: "The largest batch at each size",
-    caption: "For a process that is sent that one shape; mixed shapes allow less. Red marks rejected sizes.",
+    caption: "For a process that is sent that one size, and at most that of any smaller size; mixed sizes allow less. Red marks rejected sizes.",
     x: axisOf(x),
     y: axisOf(rows),
     start: { x: x.values.at(-1), y: rows.values.at(-1) },

@@ -143,6 +143,8 @@ std::vector<std::string> planNotes(const Model& model, const Plan& plan) {
   if (!llvm::all_of(model.graph.tensors, [](const Tensor& tensor) { return tensor.hasExactShape(); })) {
     notes.emplace_back("Sizes that the data decides count at their bounds, so real runs may need less.");
   }
+  if (plan.workspace && plan.workspace->addedBytes > 0 && plan.job.budget.capability == 0)
+    notes.emplace_back("cuDNN's workspace is that of the worst of the common cards; --gpu would sharpen it.");
   if (plan.job.budget.bytes && plan.job.budget.device.empty() && plan.runtime && plan.runtime->facts().usesGpu()) {
     if (std::string note = describeNominalSize(*plan.job.budget.bytes); !note.empty()) notes.push_back(std::move(note));
   }

@@ -21,11 +21,14 @@ bool takesOnlyTensors(const Graph& graph) {
                      [&](TensorId input) { return graph.tensors[input].form == Value::Form::Tensor; });
 }
 
-OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int /*capability*/) {
+OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int capability) {
   if (options.concurrency < 1 || options.concurrency > kMostConcurrentRuns)
     throw BadInput(
         fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostConcurrentRuns));
   const OrtSettings settings = parseOrtSettings(options);
+  WorkspaceTarget workspace = settings.cudnn;
+  workspace.counted = options.countsWorkspace;
+  if (capability > 0) workspace.capabilities = {capability};
   OrtProgram built = buildOrtProgram(graph, {.cuda = settings.cuda,
                                              .minorVersion = modelledOrtMinor(options.version),
 
@@ -33,7 +36,7 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int /*ca
                                              .memoryReuse = settings.memoryReuse,
                                              .ioBinding = options.ioBinding,
                                              .scratchByOperator = options.scratch,
-                                             .needsAllScratch = !options.allowsUnknownScratch});
+                                             .needsAllScratch = !options.allowsUnknownScratch, .workspace = workspace, .capability = capability});
   if (options.concurrency == 1) return built;
   for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
   for (Workspace& workspace : built.program.workspaces) workspace.mostBytes = workspace.mostBytes * options.concurrency;
@@ -78,11 +81,11 @@ OrtRuntime::OrtRuntime(std::shared_ptr<const Model> model, const RuntimeOptions&
 void OrtRuntime::describe() {
   const OrtSettings& settings = session_.settings;
   const int minor = modelledOrtMinor(options_.version);
-  facts_.version = {1, minor};
+  facts_.version = options_.version.value_or(RuntimeVersion{1, minor});
   facts_.name = "ONNX Runtime " + facts_.version->toString();
   const char* origin = !options_.version ? " (the newest)" : options_.version->isInstalled ? " (installed)" : "";
   facts_.description =
-      fmt::format("{}{}, {} provider", facts_.name, options_.version && options_.version->minor != minor ? "" : origin,
+      fmt::format("{}{}, {} provider", facts_.name, origin,
                   settings.cuda ? "CUDA" : "CPU");
   facts_.settings = settings.changed();
   if (settings.cuda) {
@@ -111,10 +114,10 @@ void OrtRuntime::describe() {
 
 void OrtRuntime::listCaveats() {
   std::vector<std::string>& caveats = facts_.caveats = model_->built.caveats;
-  if (options_.version && options_.version->minor != facts_.version->minor)
+  if (const int minor = modelledOrtMinor(options_.version); minor != facts_.version->minor)
     caveats.push_back(fmt::format(
-        "ONNX Runtime {} is {} than those that memplan knows, and is planned as {}.", options_.version->toString(),
-        options_.version->minor > kNewestOrtMinor ? "newer" : "older", facts_.version->toString()));
+        "ONNX Runtime {} is {} than those that memplan knows, and is planned as 1.{}.", options_.version->toString(),
+        minor == kNewestOrtMinor ? "newer" : "older", minor));
   if (patternKeys() != nullptr && !model_->built.subgraphBuffers.empty())
     caveats.emplace_back(
         "The bodies of If, Loop and Scan have memory patterns of their own, which are counted as part of the main "
@@ -150,6 +153,15 @@ std::unique_ptr<Process> OrtRuntime::start(const ProcessSetup& setup) const {
 
 std::unique_ptr<Runtime> OrtRuntime::reconfigured(const RuntimeOptions& options) const {
   return std::make_unique<OrtRuntime>(model_, options);
+}
+
+std::vector<Alternative> OrtRuntime::alternatives(const Graph& /*graph*/, const Point& heaviest) const {
+  const auto workspace = findWorkspacePeak(program(), sizer().at(heaviest));
+  if (!workspace || workspace->addedBytes == 0 || !session_.settings.cudnn.tf32) return {};
+  // Tensor cores want their channels last, so cuDNN copies what it gives them.
+  RuntimeOptions plainFloats = options_;
+  plainFloats.settings.emplace_back("use_tf32", "0");
+  return {{"float32 without tensor cores, which is slower", plainFloats}};
 }
 
 std::optional<Arena> OrtRuntime::loadedArena(int64_t capacity, size_t weightOrder) const {

@@ -28,6 +28,7 @@ class OrtRuntime final : public Runtime {
   Fit fit(const FitQuestion& question) const override;
   std::unique_ptr<Process> start(const ProcessSetup& setup) const override;
   std::unique_ptr<Runtime> reconfigured(const RuntimeOptions& options) const override;
+  std::vector<Alternative> alternatives(const Graph& graph, const Point& heaviest) const override;
 
   const SessionModel& session() const { return session_; }
   /// Null where memory patterns are off.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cost_models/kernels/workspace.h"
 #include "cost_models/ort/arena.h"
 #include "cost_models/runtime.h"
 
@@ -15,6 +16,8 @@ struct OrtSettings {
   int optimizationLevel = 99;
   bool weightsOutsideArena = false;
   bool shrinksAfterRun = false;
+  WorkspaceTarget cudnn{.heuristic = CudnnHeuristic::B};
+  Settings providerOptions;  ///< Of the CUDA provider, beside those of its arena; as they were given.
 
   /// Those that differ from the defaults, under the runtime's own names.
   Settings changed() const;

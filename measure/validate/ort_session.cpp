@@ -174,15 +174,15 @@ bool OrtSession::shareAllocator(void* environment) const {
 }
 
 void OrtSession::appendCudaProvider(void* options) const {
-  const ArenaConfig& arena = setup_.settings.arena;
-  const std::string limit = std::to_string(arena.limit);
-  const char* keys[] = {"arena_extend_strategy", "gpu_mem_limit"};
-  const char* values[] = {arena.strategy == ExtendStrategy::SameAsRequested ? "kSameAsRequested" : "kNextPowerOfTwo",
-                          limit.c_str()};
+  const Settings settings = setup_.settings.changed();
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (const auto& [key, value] : settings) {
+    if (ortPlaceOf(key, /*cuda=*/true) == OrtPlace::Provider) keys.push_back(key.c_str()), values.push_back(value.c_str());
+  }
   try {
     void* provider = api_.create(OrtCall::CreateCudaProviderOptions);
-    api_.call(OrtCall::UpdateCudaProviderOptions, provider, &keys[0], &values[0],
-              size_t{arena.limit == kInfinity ? 1U : 2U});
+    api_.call(OrtCall::UpdateCudaProviderOptions, provider, keys.data(), values.data(), keys.size());
     api_.call(OrtCall::AppendCudaProvider, options, provider);
   } catch (const OrtFailure& failure) {
     throw BadInput(

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from memplan._engine import find_engine
+from memplan._engine import engine_environment, find_engine
 from memplan._errors import EngineError
 
 
@@ -14,7 +14,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)
     try:
         engine = find_engine()
-        os.execv(engine, [str(engine), *sys.argv[1:]])
+        os.execve(engine, [str(engine), *sys.argv[1:]], engine_environment())
     except (EngineError, OSError) as error:
         print(f"memplan: error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -84,7 +84,7 @@ def plan(model: Model, example_inputs: object = None, **options: Unpack[PlanOpti
     if is_instance_of(model, "torch.nn", "Module"):
         options.setdefault("retrace", True)
     answer = _ask("", model, example_inputs, options)
-    return Plan.from_json(answer, batch_was_given=options.get("batch") is not None)
+    return Plan.from_json(answer, options)
 
 
 def shapes(model: Model, example_inputs: object = None, **options: Unpack[ShapesOptions]) -> Shapes:
@@ -123,4 +123,4 @@ def check(file: FilePath | None = None, **options: Unpack[CheckOptions]) -> Chec
     """Whether the models in `file`, by default ./memplan.toml, fit their device together."""
     if not isinstance(file, str | os.PathLike | None):
         raise BadInputError(f"check takes the path of a memplan.toml, not a {type(file).__name__}")
-    return Check.from_json(_ask("check", file, None, options))
+    return Check.from_json(_ask("check", file, None, options), Path(file or "memplan.toml").absolute().parent)

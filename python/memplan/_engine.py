@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,11 @@ def find_engine() -> Path:
     raise EngineError(f"the memplan program is not at {candidates[-1]}; install or build it again, or set MEMPLAN")
 
 
+def engine_environment() -> dict[str, str]:
+    """The engine plans for the ONNX Runtime that it finds, which should be the one that this Python would import."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(folder for folder in sys.path if folder)}
+
+
 def _messages(stderr: str, kind: str) -> list[str]:
     prefix = f"memplan: {kind}: "
     return [line.removeprefix(prefix) for line in stderr.splitlines() if line.startswith(prefix)]
@@ -44,6 +50,7 @@ def run_engine(command: str, arguments: list[str]) -> dict[str, Any]:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            env=engine_environment(),
             check=False,
         )
     except ValueError as error:

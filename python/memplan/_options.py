@@ -36,6 +36,8 @@ class DeploymentOptions(ModelOptions, total=False):
     precision: str | None
     io_binding: bool
     concurrency: int | None
+    workspace: str | None
+    scratch: Mapping[str, Size] | None
     attention: str | None
     train: bool
     optimizer: str | None

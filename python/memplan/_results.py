@@ -1,6 +1,8 @@
 """The commands' answers. Sizes are in bytes, and `json` holds all that the command's --json prints."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -52,19 +54,20 @@ class Plan(_Judged):
     budget_bytes: int | None
     weights_bytes: int | None
     total_bytes: int | None
+    needed_bytes: int | None  # where it has no budget, or more memory would make it fit
     live: LivePeak | None
     reserved: Figure | None
     overhead: Figure | None
     tuned: Tuned | None
     fails_at: str | None
     notes: list[str]
-    batch_was_given: bool = field(default=True, repr=False)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # the keywords of plan()
 
     @classmethod
-    def from_json(cls, json: Json, *, batch_was_given: bool = True) -> "Plan":
+    def from_json(cls, json: Json, options: Mapping[str, Any] | None = None) -> "Plan":
         parts = {"live": LivePeak, "reserved": Figure, "overhead": Figure, "tuned": Tuned}
         built = {key: _build(kind, json[key]) if json.get(key) else None for key, kind in parts.items()}
-        plan: Plan = _build(cls, json, json=json, batch_was_given=batch_was_given, **built)
+        plan: Plan = _build(cls, json, json=json, options=options or {}, **built)
         return plan
 
 
@@ -138,10 +141,12 @@ class Check(_Judged):
     total_bytes: int
     overhead_bytes: int
     models: list[Plan]
+    folder: Path = field(default=Path(), repr=False, compare=False)  # where the models' paths start
 
     @classmethod
-    def from_json(cls, json: Json) -> "Check":
-        result: Check = _build(cls, json, json=json, models=[Plan.from_json(model) for model in json["models"]])
+    def from_json(cls, json: Json, folder: Path) -> "Check":
+        models = [Plan.from_json(model) for model in json["models"]]
+        result: Check = _build(cls, json, json=json, models=models, folder=folder)
         return result
 
 

@@ -6,6 +6,7 @@
 #include "core/expr_printer.h"
 #include "core/text.h"
 #include "cost_models/runtime.h"
+#include "job/input_syntax.h"
 #include "onnx_import/import.h"
 
 namespace memplan {
@@ -36,7 +37,7 @@ void checkRangeSurvivesPrinting(const std::string& text) {
 }
 
 void parseFlags(std::string_view text) {
-  InputRequest request{.trustDeclared = true};
+  InputTexts request{.trustDeclared = true};
   RuntimeOptions options;
   for (const std::string_view line : split(text, '\n')) {
     if (line.empty()) continue;
@@ -52,16 +53,16 @@ void parseFlags(std::string_view text) {
     if (line[0] == 'p') request.points.push_back(value);
     if (line[0] == 'n') request.batch = std::max<int64_t>(parseInteger(value, "--batch"), 1);
     if (line[0] == 'N') request.searchBatch = true;
-    if (line[0] == 'R') options.name = value;
-    if (line[0] == 'V') options.version = value;
+    if (line[0] == 'R') options.kind = runtimeKindNamed(value);
+    if (line[0] == 'V') options.version = RuntimeVersion::parse(value);
     if (line[0] == 'S')
       options.settings.emplace_back(value.substr(0, equals), value.substr(std::min(equals + 1, value.size())));
     if (line[0] == 'm') formatBytes(parseByteSize(value, "--vram"));
     if (line[0] == 'i') checkRangeSurvivesPrinting(value);
   }
   static const SourceModel source = modelForEveryFlag();
-  const Model model = importModel(source, request);
-  for (const std::string& point : request.points) parsePoint(model.domain, point, "--at");
+  const Model model = importModel(source, request.parse());
+  for (const std::string& point : request.points) parsePoint(model.domain, parseCoordinates(point, "--at"), "--at");
   ExprPrinter(model.domain.constraints).print(model.domain.constraints);
   if (!model.graph.rejectsEverything()) loadRuntime(model.graph, options);
 }

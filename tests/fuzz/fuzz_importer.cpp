@@ -5,14 +5,15 @@
 
 #include "core/error.h"
 #include "cost_models/runtime.h"
+#include "job/input_syntax.h"
 #include "onnx_import/import.h"
 
 namespace memplan {
 namespace {
 
 /// A range for each open dimension: narrow ones are tabulated, and wide ones take the rewrite rules.
-InputRequest requestFor(const SourceModel& source, bool wide) {
-  InputRequest request{.trustDeclared = true};
+InputTexts requestFor(const SourceModel& source, bool wide) {
+  InputTexts request{.trustDeclared = true};
   std::set<std::string> named;
   for (const SourceValueInfo& input : source.graph.inputs) {
     if (!input.shape) continue;
@@ -27,11 +28,11 @@ InputRequest requestFor(const SourceModel& source, bool wide) {
 
 void importAndLoad(std::string_view bytes) {
   const SourceModel source = parseModel(bytes);
-  const Model model = importModel(source, requestFor(source, bytes.size() % 2 == 0));
+  const Model model = importModel(source, requestFor(source, bytes.size() % 2 == 0).parse());
   if (model.graph.rejectsEverything()) return;
   for (const char* name : {"ideal", "ort-cuda", "ort-cpu", "torch", "tensorrt"}) {
     try {
-      loadRuntime(model.graph, {.name = name});
+      loadRuntime(model.graph, {.kind = runtimeKindNamed(name)});
     } catch (const BadInput&) {
     } catch (const Undecided&) {
     }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/error.h"
+#include "job/budget.h"
 
 namespace memplan {
 namespace {
@@ -39,15 +40,11 @@ TEST(DeviceProfile, ReadsWhatWindowsSaves) {
   EXPECT_EQ(parseDeviceProfile(wide), kSavedProfile);
 }
 
-TEST(DeviceProfile, WhatWasNotMeasuredStaysAnEstimate) {
-  const OverheadEstimate convolves{.contextBytes = 500, .workspaceBytes = 512};
-  const DeviceProfile partial{.capacityBytes = 1, .contextBytes = 300};
-  EXPECT_EQ(partial.overhead(convolves).contextBytes, 300);
-  EXPECT_EQ(partial.overhead(convolves).workspaceBytes, 512);
-  EXPECT_FALSE(partial.covers(convolves));
-  EXPECT_TRUE(partial.covers({.contextBytes = 500}));
-  EXPECT_EQ(kSavedProfile.overhead(convolves).workspaceBytes, 70);
-  EXPECT_EQ(kSavedProfile.overhead({.contextBytes = 500}).workspaceBytes, 0);
+TEST(DeviceProfile, GivesABudgetItsContextAndItsCard) {
+  const Budget budget = Budget::of(DeviceProfile{.device = "Tesla T4", .capacityBytes = 1000, .contextBytes = 300});
+  EXPECT_EQ(budget.bytes, 1000);
+  EXPECT_EQ(budget.measuredContextBytes, 300);
+  EXPECT_EQ(budget.capability, 75);
 }
 
 TEST(DeviceProfile, RefusesWhatItCannotTrust) {

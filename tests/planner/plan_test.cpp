@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "core/shape_set.h"
 #include "tests/support/test_model.h"
 
 namespace memplan {
@@ -24,7 +25,7 @@ Model unevenModel(std::mt19937& random, bool searchBatch) {
     y = Relu(pooled)
     z = Exp(filled) }})",
                                        2 + random() % 9, 30 + random() % 20, 1 + random() % 60, 1 + random() % 3);
-  InputRequest request{.res = "3..24", .searchBatch = searchBatch};
+  InputTexts request{.res = "3..24", .searchBatch = searchBatch};
   if (!searchBatch) request.dims = {"batch=1..3"};
   if (random() % 2 == 0) request.where = {fmt::format("height * width <= {}", 40 + random() % 300)};
   return test::importText(text, request);
@@ -43,8 +44,7 @@ TEST(Plan, TheProvedPeakIsThatOfBruteForce) {
   int offCorner = 0;
   for (int round = 0; round < 30; ++round) {
     const Model model = unevenModel(random, /*searchBatch=*/false);
-    const Plan plan = makePlan(model.graph, model.domain,
-                               {.runtime = {.name = round % 2 == 0 ? "ideal" : "ort-cuda"}, .wantsAdvice = false});
+    const Plan plan = makePlan({&model.graph, &model.domain}, {.runtime = {.kind = round % 2 == 0 ? RuntimeKind::Ideal : RuntimeKind::OrtCuda}});
     ASSERT_EQ(plan.liveBasis, Basis::Proved);
     ASSERT_EQ(plan.live.bytes, bruteForcePeak(plan, plan.domain)) << "round " << round;
     ASSERT_TRUE(plan.domain.contains(plan.live.witness));
@@ -57,16 +57,15 @@ TEST(Plan, TheLargestBatchIsThatOfALinearScan) {
   std::mt19937 random(3);
   for (int round = 0; round < 10; ++round) {
     const Model model = unevenModel(random, /*searchBatch=*/true);
-    PlanRequest request{.runtime = {.name = "ideal"}, .batchIsOpen = true, .wantsAdvice = false};
-    request.budget = {100'000 + random() % 100'000, [](const OverheadEstimate&) { return Overhead(); }};
-    const int64_t largest = *makePlan(model.graph, model.domain, request).maxBatch;
-    const auto runtime = loadRuntime(model.graph, request.runtime);
+    const Job job{.budget = {.bytes = 100'000 + random() % 100'000, .givenOverheadBytes = 0}, .runtime = {.kind = RuntimeKind::Ideal}};
+    const int64_t largest = *makePlan({&model.graph, &model.domain, /*batchIsOpen=*/true}, job).maxBatch;
+    const auto runtime = loadRuntime(model.graph, job.runtime);
     const ProgramSizer sizer(runtime->program());
     const size_t batch = *model.domain.find(AxisRole::Batch);
     const auto allFit = [&](int64_t size) {
       const auto points = ShapeSet(model.domain.within(batch, Interval::of(size))).listAll(1'000'000);
       return std::ranges::none_of(points.value(), [&](const Point& point) {
-        return runtime->start({.capacity = *request.budget.bytes})->run(sizer.at(point)).oom;
+        return runtime->start({.capacity = *job.budget.bytes})->run(sizer.at(point)).oom;
       });
     };
     int64_t scanned = 0;

@@ -54,16 +54,16 @@ std::string modelBytes(const std::string& text, int opset) {
   return model.SerializeAsString();
 }
 
-Model importText(const std::string& text, const InputRequest& request, int opset) {
-  return importModel(parseModel(modelBytes(text, opset)), request);
+Model importText(const std::string& text, const InputTexts& request, int opset) {
+  return importModel(parseModel(modelBytes(text, opset)), request.parse());
 }
 
 std::string sourcePath(const std::string& relative) { return MEMPLAN_SOURCE_DIR "/" + relative; }
 
 std::string zooPath(const std::string& name) { return MEMPLAN_SOURCE_DIR "/models_zoo/" + name + ".onnx"; }
 
-Model importZoo(const std::string& name, const InputRequest& request) {
-  return importModel(readModel(zooPath(name)), request);
+Model importZoo(const std::string& name, const InputTexts& request) {
+  return importModel(readModel(zooPath(name)), request.parse());
 }
 
 const Tensor& tensorNamed(const Model& model, const std::string& name) {
@@ -84,7 +84,7 @@ std::string shapeText(const Value& value) {
 std::string shapeText(const Model& model, const std::string& tensor) { return shapeText(tensorNamed(model, tensor)); }
 
 std::string infer(const std::string& op, const std::vector<std::string>& inputs, const NodeCase& options) {
-  InputRequest request{.dims = options.dims};
+  InputTexts request{.dims = options.dims};
   std::vector<std::string> declarations;
   std::vector<std::string> constants;
   std::vector<std::string> arguments;
@@ -111,7 +111,7 @@ std::string infer(const std::string& op, const std::vector<std::string>& inputs,
     if (inputs[i].empty()) model.mutable_graph()->mutable_node(0)->set_input(static_cast<int>(i), "");
   }
   try {
-    return describeOutputs(importModel(parseModel(model.SerializeAsString()), request), options.outputs);
+    return describeOutputs(importModel(parseModel(model.SerializeAsString()), request.parse()), options.outputs);
   } catch (const BadInput& error) {
     return std::string("bad input: ") + error.what();
   } catch (const Undecided& error) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "job/input_syntax.h"
 #include "onnx_import/import.h"
 
 namespace memplan::test {
@@ -10,12 +11,12 @@ namespace memplan::test {
 /// The bytes of a model written in ONNX's text syntax. Without a `<...>` header it imports `opset`, com.microsoft
 /// and ai.onnx.ml. Declared output types are only hints, so `=> (float y)` will do.
 std::string modelBytes(const std::string& text, int opset = 21);
-Model importText(const std::string& text, const InputRequest& request = {}, int opset = 21);
+Model importText(const std::string& text, const InputTexts& request = {}, int opset = 21);
 /// A file of the repository.
 std::string sourcePath(const std::string& relative);
 /// A model of models_zoo, by its name without the extension.
 std::string zooPath(const std::string& name);
-Model importZoo(const std::string& name, const InputRequest& request);
+Model importZoo(const std::string& name, const InputTexts& request);
 
 const Tensor& tensorNamed(const Model& model, const std::string& name);
 /// "[batch, 2 * height]". A data-dependent size reads "<=BOUND".

@@ -27,8 +27,8 @@ constexpr int kQuietRungs = 4;
 constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
 constexpr size_t kGlanceWork = 200'000;
-static const size_t kVariedWork = getenv("VW") ? atol(getenv("VW")) : 3'000'000;
-/// A move costs about this many beside its own, and a round at least this many.
+constexpr size_t kVariedWork = 3'000'000;
+/// A move costs about this many beside its own.
 constexpr size_t kWorkOfMove = 16;
 constexpr size_t kMostRounds = 200;
 

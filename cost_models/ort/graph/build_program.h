@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/program.h"
+#include "cost_models/kernels/workspace.h"
 
 namespace memplan {
 
@@ -18,6 +19,8 @@ struct OrtProgramOptions {
   std::map<std::string, int64_t> scratchByOperator;
   /// Whether unknown work space is refused. If not, it is left out, with a caveat, and no verdict may follow.
   bool needsAllScratch = true;
+  WorkspaceTarget workspace;
+  int capability = 0;  ///< Of the card; 0 where it is not known.
 };
 
 struct OrtProgram {

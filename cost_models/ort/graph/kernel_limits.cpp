@@ -47,6 +47,12 @@ void limitGrid(const KernelCall& call, Expr guard, LimitList& limits) {
                              quote(call.in(0).name), withCommas(kMostGridRows)));
 }
 
+void limitCard(const KernelCall& call, Expr guard, LimitList& limits) {
+  const OrtProgramOptions& options = call.graph.options();
+  if (call.node.isAny({"MoE", "QMoE"}) && options.minorVersion >= 30 && options.capability > 0 && options.capability < 80)
+    limits.require(guard, 0, call.node, "its kernel needs a card of compute capability 8.0 or later");
+}
+
 /// Both providers check these.
 void limitGroupQueryAttention(const KernelCall& call, Expr guard, LimitList& limits) {
   constexpr size_t kTotalLength = 6;
@@ -93,6 +99,7 @@ void addKernelLimits(WorkGraph& graph, Expr guard, LimitList& limits) {
     if (node->onCpu) continue;
     limitElements(call, guard, limits);
     limitGrid(call, guard, limits);
+    limitCard(call, guard, limits);
   }
 }
 

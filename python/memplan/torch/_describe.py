@@ -13,7 +13,7 @@ import torch
 from memplan._engine import run_engine
 from memplan._errors import BadInputError, MemplanError, MemplanWarning, UndecidedError
 from memplan._options import to_flags
-from memplan.torch._changes import changed_jobs
+from memplan.torch._changes import changes_to
 from memplan.torch._inputs import Inputs, named_tensors
 from memplan.torch._trace import Job, trace
 from memplan.torch._trace_file import TraceFile, write_inputs_alone
@@ -86,12 +86,12 @@ def _trace_file(
     pinned = {"batch": sizes["batch"]} if "batch" in fixed or sizes.get("batch") == 1 else {}
     file = TraceFile(inputs, pinned, caveats)
     file.add(traced)
-    for flags, changed in changed_jobs(module, job).items() if advises else ():
+    for change in changes_to(module, job) if advises else ():
         # A change that the module's code cannot take is no advice.
         with _without_logging(), contextlib.suppress(Exception):
-            other = trace(module, inputs, changed, sizes, varying)
+            other = trace(module, inputs, change.applied_to(job), sizes, varying)
             if other.fixed_dimensions() == fixed:
-                file.add(other, flags)
+                file.add(other, change)
     return file
 
 

@@ -10,6 +10,7 @@ import onnx
 import torch
 from onnx import helper
 
+from memplan.torch._changes import Change
 from memplan.torch._inputs import Inputs
 from memplan.torch._trace import Trace
 
@@ -93,14 +94,20 @@ def _event_nodes(trace: Trace, inputs: Inputs, mark: str) -> list[onnx.NodeProto
     sizes = f"(sizes){mark}"
     if names:
         nodes.append(helper.make_node("Concat", [f"({name}){mark}" for name in names.values()], [sizes], axis=0))
+
+    def formula(size: Any) -> str:
+        return _formula(size.node.expr, names) if isinstance(size, torch.SymInt) else str(size)
+
     buffers: dict[int | None, str] = {}
     for index, event in enumerate(trace.events):
         attributes, output = dict(event.attributes), f"(event {index}){mark}"
         operands = [buffers[event.buffer]] if event.buffer in buffers else []
         if event.kind == "Allocate":
-            size = attributes["bytes"]
-            attributes["bytes"] = _formula(size.node.expr, names) if isinstance(size, torch.SymInt) else str(size)
+            attributes["bytes"] = formula(attributes["bytes"])
             output = buffers[event.buffer] = f"{attributes['module']}: {attributes['op']} #{index}{mark}"
+            operands = [sizes] if names else []
+        elif event.kind == "CudnnCall":
+            attributes["sizes"] = [formula(size) for size in attributes["sizes"]]
             operands = [sizes] if names else []
         nodes.append(helper.make_node(event.kind, operands, [output], domain=DOMAIN, **attributes))
     return nodes
@@ -111,12 +118,13 @@ class TraceFile:
         self._inputs, self._fixed, self._caveats = inputs, fixed, caveats
         self._nodes: list[onnx.NodeProto] = []
 
-    def add(self, trace: Trace, flags: str = "") -> None:
-        """The first is of the job as it is. Each further one is of the job under its `flags`."""
-        mark = f" ({flags})" if flags else ""
+    def add(self, trace: Trace, change: Change | None = None) -> None:
+        """The first is of the job as it is. Each further one is of the job under its `change`."""
+        mark = f" ({change.label()})" if change else ""
         events = _event_nodes(trace, self._inputs, mark)
-        if flags:
-            self._nodes.append(helper.make_node("Change", [], [f"(change){mark}"], domain=DOMAIN, flags=flags))
+        if change:
+            node = helper.make_node("Change", [], [f"(change){mark}"], domain=DOMAIN, **change.attributes())
+            self._nodes.append(node)
         for index, text in enumerate(self._caveats):
             self._nodes.append(helper.make_node("Caveat", [], [f"(caveat {index}){mark}"], domain=DOMAIN, text=text))
         self._nodes += events

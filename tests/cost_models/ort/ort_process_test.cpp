@@ -26,8 +26,9 @@ class OrtProcessTest : public testing::Test {
     return program;
   }
 
-  std::unique_ptr<Process> start(int64_t capacity = kInfinity, bool blockKeepsTag = false) const {
-    return startOrtProcess(session_, Arena(session_.settings.arena, capacity), blockKeepsTag);
+  std::unique_ptr<Process> start(int64_t capacity = kInfinity, bool blockKeepsTag = false) {
+    session_.blockKeepsTag = blockKeepsTag;
+    return startOrtProcess(session_, Arena(session_.settings.arena, capacity), /*takesWorkspace=*/true);
   }
 
   static RunOutcome run(Process& process, const Point& mebibytes) {
@@ -43,7 +44,8 @@ class OrtProcessTest : public testing::Test {
     return mebibytes;
   }
 
-  ReplayScript script_{twoSteps()};
+  AllocationProgram program_ = twoSteps();
+  ReplayScript script_{ProgramSizer(program_)};
   /// The key is the input's size, so shapes that differ only in a and b collide.
   SessionModel session_{.script = &script_,
                         .settings = {.arena = {.strategy = ExtendStrategy::SameAsRequested}},
@@ -128,7 +130,7 @@ TEST(PatternBlock, ATensorGoesInTheTightestGap) {
   program.free(narrow);
   allocate(3);  // In the first gap, it would leave no room for the next.
   allocate(7);
-  const ReplayScript script(program);
+  const ReplayScript script{ProgramSizer(program)};
   EXPECT_EQ(script.patternBlockBytes(script.record(sizes)), 15 * kKiB);
 }
 

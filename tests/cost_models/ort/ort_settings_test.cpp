@@ -14,7 +14,7 @@ using testing::Pair;
 
 std::string ortSettingError(const std::string& key, const std::string& value, const std::string& runtime = "ort-cuda") {
   try {
-    parseOrtSettings({.name = runtime, .settings = {{key, value}}});
+    parseOrtSettings({.kind = runtimeKindNamed(runtime), .settings = {{key, value}}});
   } catch (const BadInput& error) {
     return error.what();
   }
@@ -57,11 +57,21 @@ TEST(OrtSettings, ErrorsGiveTheRemedy) {
   EXPECT_THAT(ortSettingError("enable_mem_pattern", "maybe"), HasSubstr("use 0 or 1"));
 }
 
-TEST(OrtSettings, OnlyModelledVersionsAreTaken) {
-  EXPECT_EQ(parseOrtMinorVersion("1.22"), 22);
-  EXPECT_EQ(parseOrtMinorVersion("1.26.1"), 26);
-  for (const char* version : {"1.21", "1.99", "2.26", "1", "1.3", "latest"})
-    EXPECT_THROW(parseOrtMinorVersion(version), BadInput) << version;
+TEST(OrtSettings, ANewerVersionCountsAsTheNewestAndAnOlderMustNotBeNamed) {
+  EXPECT_EQ(modelledOrtMinor(RuntimeVersion::parse("1.22")), 22);
+  EXPECT_EQ(modelledOrtMinor(RuntimeVersion::parse("1.26.1")), 26);
+  EXPECT_EQ(modelledOrtMinor(RuntimeVersion::parse("1.99")), kNewestOrtMinor);
+  EXPECT_EQ(modelledOrtMinor(RuntimeVersion{1, 20, /*isInstalled=*/true}), kOldestOrtMinor);
+  for (const char* version : {"1.21", "1.3"}) EXPECT_THROW(modelledOrtMinor(RuntimeVersion::parse(version)), BadInput);
+  for (const char* version : {"1", "latest"}) EXPECT_FALSE(RuntimeVersion::parse(version));
+}
+
+TEST(OrtSettings, TheProvidersOwnOptionsAreKeptOrRefused) {
+  const OrtSettings settings = parseOrtSettings({.settings = {{"use_tf32", "False"}, {"device_id", "1"}}});
+  EXPECT_FALSE(settings.cudnn.tf32);
+  EXPECT_THAT(settings.changed(), ElementsAre(Pair("use_tf32", "0"), Pair("device_id", "1")));
+  EXPECT_EQ(parseOrtSettings({.settings = {{"arena.max_mem", "1G"}}}).arena.limit, kGiB);
+  EXPECT_THROW(parseOrtSettings({.settings = {{"enable_cuda_graph", "1"}}}), Undecided);
 }
 
 }  // namespace
