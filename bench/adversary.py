@@ -44,7 +44,9 @@ def attack(name: str, budget: str, mode: str, flags: list[str]) -> dict[str, Any
         raise RuntimeError(f"{name} {budget} {mode}: {done.stderr}")
     outcome: dict[str, Any] = {"mode": mode, **json.loads(done.stdout)}
     broken = (
-        f", BROKEN in variant {outcome['variant']} by {' '.join(outcome['order'][-8:])}" if outcome.get("broken") else ""
+        f", BROKEN in variant {outcome['variant']} by {' '.join(outcome['order'][-8:])}"
+        if outcome.get("broken")
+        else ""
     )
     print(f"{name} {budget} {mode}: {outcome['batch']} of {outcome.get('allowed', '-')}{broken}", flush=True)
     return outcome

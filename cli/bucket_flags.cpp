@@ -56,7 +56,7 @@ BucketedModel BucketFlags::plan(const PlanFlags& flags, const Job& job, const So
   }
   request.axes = *bucketed.axes;
   if (bucketed.sizes) request.sizes = groupSamples(*bucketed.sizes);
-  bucketed.plan = planBuckets(subjectOf(model), std::move(request));
+  bucketed.plan = planBuckets(viewOf(model), std::move(request));
   return bucketed;
 }
 

@@ -6,15 +6,15 @@
 
 namespace memplan {
 
-Subject subjectOf(const Model& model) {
-  Subject subject{&model.graph, &model.domain, model.batchIsOpen};
+ModelView viewOf(const Model& model) {
+  ModelView view{&model.graph, &model.domain, model.batchIsOpen};
   if (!model.bakedNode.empty()) {
-    subject.doubt = fmt::format(
+    view.doubt = fmt::format(
         "node {} holds the old size, so a new export would need other figures than these; "
         "export the model again, and plan that file",
         quote(model.bakedNode));
   }
-  return subject;
+  return view;
 }
 
 void PlanFlags::declare(std::vector<Flag>& flags) {
@@ -44,7 +44,7 @@ SizedModel PlanFlags::load(const Job& job, const SourceModel& source, SizesFlags
 
 PlannedModel PlanFlags::plan(const Job& job, const SourceModel& source, PlanExtras extras) const {
   PlannedModel planned{load(job, source)};
-  planned.plan = makePlan(subjectOf(planned.model), job, extras);
+  planned.plan = makePlan(viewOf(planned.model), job, extras);
   warnOfRejectedSamples(planned, planned.plan.validity);
   return planned;
 }

@@ -9,7 +9,7 @@ struct PlannedModel : SizedModel {
   Plan plan;
 };
 
-Subject subjectOf(const Model& model);
+ModelView viewOf(const Model& model);
 
 /// The flags of a plan, for every command that makes one.
 struct PlanFlags {

@@ -41,14 +41,14 @@ std::vector<size_t> dimensionsToShrink(const Plan& plan) {
 
 }  // namespace
 
-Adviser::Adviser(const Subject& subject, const Domain& accepted, const Job& job, Judge& judge)
-    : subject_(subject), accepted_(accepted), job_(job), judge_(judge) {
+Adviser::Adviser(const ModelView& model, const Domain& accepted, const Job& job, Judge& judge)
+    : model_(model), accepted_(accepted), job_(job), judge_(judge) {
   if (judge.runtime()->canTune())
     tunedJudge_.emplace(judge.runtime()->reconfigured(tunedFrom(job).runtime), accepted, job.effort);
 }
 
 void Adviser::prepare() {
-  if (tunedJudge_) decide(*tunedJudge_, subject_, accepted_, tunedFrom(job_));
+  if (tunedJudge_) decide(*tunedJudge_, model_, accepted_, tunedFrom(job_));
 }
 
 std::vector<Advice> Adviser::advise(const Plan& plan) {
@@ -68,7 +68,7 @@ std::vector<Advice> Adviser::advise(const Plan& plan) {
 }
 
 Advice Adviser::judged(Advice::Kind kind, Judge& judge, const Job& job) const {
-  const Decision decision = decide(judge, subject_, accepted_, job);
+  const Decision decision = decide(judge, model_, accepted_, job);
   return {kind,
           job,
           "",
@@ -119,7 +119,7 @@ std::optional<Advice> Adviser::adviseSmallerShapes(const Plan& plan, Judge& judg
 }
 
 std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) try {
-  if (!plan.neededBytes || !plan.runtime->facts().usesGpu() || !subject_.doubt.empty()) return std::nullopt;
+  if (!plan.neededBytes || !plan.runtime->facts().usesGpu() || !model_.doubt.empty()) return std::nullopt;
   std::vector<const Device*> cards;
   for (const Device& device : listedDevices())
     if (device.kind == Device::Kind::Card && device.totalBytes >= *plan.neededBytes) cards.push_back(&device);
@@ -131,7 +131,7 @@ std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) try 
     moved.runtime.allowsUnknownScratch = false;
     const int capability = moved.budget.capability;
     if (capability != job.budget.capability && !judges.contains(capability))
-      judges.try_emplace(capability, loadRuntime(*subject_.graph, moved.runtime, capability), accepted_, job.effort);
+      judges.try_emplace(capability, loadRuntime(*model_.graph, moved.runtime, capability), accepted_, job.effort);
     Judge& judge = capability != job.budget.capability ? judges.at(capability) : judge_;
     if (!judge.glance({plan.domain}, capacityOf(*judge.runtime(), moved.budget))) continue;
     if (Advice advice = judged(Advice::Kind::OtherCard, judge, moved); advice.fits) return advice;
@@ -145,9 +145,9 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
   const int64_t inUse = bytesInUse(*plan.runtime, plan.live.witness);
   std::vector<Alternative> helpful;
   std::vector<std::unique_ptr<Judge>> judges;
-  for (Alternative& change : plan.runtime->alternatives(*subject_.graph, plan.live.witness)) {
+  for (Alternative& change : plan.runtime->alternatives(*model_.graph, plan.live.witness)) {
     try {
-      std::shared_ptr<const Runtime> runtime = loadRuntime(*subject_.graph, change.options, job.budget.capability);
+      std::shared_ptr<const Runtime> runtime = loadRuntime(*model_.graph, change.options, job.budget.capability);
       if (bytesInUse(*runtime, plan.live.witness) > inUse - inUse / kLeastSaving) continue;
       judges.push_back(std::make_unique<Judge>(std::move(runtime), accepted_, job.effort));
       helpful.push_back(std::move(change));
@@ -162,7 +162,8 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
   });
   // One that saves only workspace must show in the batch.
   std::erase_if(advice, [&](const Advice& change) {
-    return change.liveBytes >= plan.live.bytes && change.maxBatch <= plan.maxBatch && (!change.fits || plan.verdict == Verdict::Fits);
+    return change.liveBytes >= plan.live.bytes && change.maxBatch <= plan.maxBatch &&
+           (!change.fits || plan.verdict == Verdict::Fits);
   });
   llvm::stable_sort(advice, [](const Advice& a, const Advice& b) { return a.liveBytes < b.liveBytes; });
   return advice;

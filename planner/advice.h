@@ -31,7 +31,7 @@ struct Advice {
 class Adviser {
  public:
   /// `judge` is the job's own.
-  Adviser(const Subject& subject, const Domain& accepted, const Job& job, Judge& judge);
+  Adviser(const ModelView& model, const Domain& accepted, const Job& job, Judge& judge);
 
   /// The work that needs no plan yet, and so can be done beside it on another thread.
   void prepare();
@@ -45,7 +45,7 @@ class Adviser {
   std::optional<Advice> adviseCard(const Plan& plan, const Job& job);
   std::vector<Advice> adviseChanges(const Plan& plan, const Job& job) const;
 
-  const Subject& subject_;
+  const ModelView& model_;
   const Domain& accepted_;
   const Job& job_;
   Judge& judge_;

@@ -6,7 +6,7 @@
 namespace memplan {
 
 /// An imported model, as the planner sees it. Plans refer to the graph's formulas, so their pool must outlive them.
-struct Subject {
+struct ModelView {
   const Graph* graph = nullptr;
   const Domain* asked = nullptr;
   bool batchIsOpen = false;  ///< The batch has no range of its own.
@@ -34,6 +34,6 @@ Domain upToBatch(const Domain& accepted, int64_t batch);
 IntSet batchesOf(const Domain& accepted);
 
 /// A batch fits only if it is at most the largest safe batch, so the two never disagree.
-Decision decide(Judge& judge, const Subject& subject, const Domain& accepted, const Job& job);
+Decision decide(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job);
 
 }  // namespace memplan

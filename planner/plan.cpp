@@ -32,8 +32,8 @@ std::vector<Growth> measureGrowth(const Domain& domain, const Point& worst, cons
 
 class PlanMaker {
  public:
-  PlanMaker(const Subject& subject, Plan& plan, PlanExtras extras)
-      : subject_(subject),
+  PlanMaker(const ModelView& model, Plan& plan, PlanExtras extras)
+      : model_(model),
         plan_(plan),
         job_(plan.job),
         extras_(extras),
@@ -43,16 +43,16 @@ class PlanMaker {
 
   void make() {
     std::optional<Adviser> adviser;
-    if (extras_.advice || job_.runtime.tuned) adviser.emplace(subject_, accepted_, job_, judge_);
+    if (extras_.advice || job_.runtime.tuned) adviser.emplace(model_, accepted_, job_, judge_);
     Decision decision;
     forEachInParallel(extras_.advice ? 2 : 1, [&](size_t task) {
-      task == 0 ? void(decision = decide(judge_, subject_, accepted_, job_)) : adviser->prepare();
+      task == 0 ? void(decision = decide(judge_, model_, accepted_, job_)) : adviser->prepare();
     });
     takeVerdict(decision);
     takeFigures(decision.answer);
     if (adviser) plan_.advice = extras_.advice ? adviser->advise(plan_) : adviser->adviseTuned(plan_);
     if (extras_.advice && job_.budget.bytes && !plan_.batchIsRejected) {
-      plan_.diesAtBatch = findFatalBatch(*subject_.graph, job_.runtime, job_.budget.capability, plan_.live.witness,
+      plan_.diesAtBatch = findFatalBatch(*model_.graph, job_.runtime, job_.budget.capability, plan_.live.witness,
                                          *job_.budget.bytes - overheadOf(*plan_.runtime, job_.budget).bytes);
     }
   }
@@ -66,8 +66,8 @@ class PlanMaker {
     plan_.verdict = decision.verdict();
     if (plan_.verdict == Verdict::Undecided)
       plan_.doubt = "the proof of the peak ran out of time with its bound above the budget; narrow the ranges";
-    if (plan_.verdict == Verdict::Fits && !subject_.doubt.empty())
-      plan_.verdict = Verdict::Undecided, plan_.doubt = subject_.doubt;
+    if (plan_.verdict == Verdict::Fits && !model_.doubt.empty())
+      plan_.verdict = Verdict::Undecided, plan_.doubt = model_.doubt;
 
     const auto next = batchesOf(accepted_).atOrAbove(decision.maxBatch.value_or(kInfinity - 1) + 1);
     if (!decision.answer.fits()) {
@@ -124,7 +124,7 @@ class PlanMaker {
     job.inputs.batch = batchesOf(plan_.domain).hull().hi;
     for (int raises = 0; raises < kMostNeedRaises && capacity < limits::kBytes / 4; ++raises) {
       job.budget.bytes = roundUpToPrintable(capacity + overheadOf(*plan_.runtime, job.budget, capacity + 1).bytes);
-      if (const Decision decision = decide(judge_, subject_, accepted_, job); decision.fits()) {
+      if (const Decision decision = decide(judge_, model_, accepted_, job); decision.fits()) {
         plan_.neededBytes = job.budget.bytes;
         if (job_.budget.bytes) plan_.fit = decision.answer.fit, plan_.fit.reservedBytes = capacity;
         return;
@@ -133,7 +133,7 @@ class PlanMaker {
     }
   }
 
-  const Subject& subject_;
+  const ModelView& model_;
   Plan& plan_;
   const Job& job_;
   PlanExtras extras_;
@@ -179,23 +179,23 @@ std::vector<BufferId> Plan::buffersAtPeak() const {
   return buffers;
 }
 
-Plan makePlan(const Subject& subject, const Job& job, PlanExtras extras) {
-  Plan plan{.job = job, .validity = findValidity(*subject.asked, subject.graph->requirements)};
+Plan makePlan(const ModelView& model, const Job& job, PlanExtras extras) {
+  Plan plan{.job = job, .validity = findValidity(*model.asked, model.graph->requirements)};
   if (plan.validity.acceptsNothing) {
     plan.batch = job.inputs.batch.value_or(1);
-    if (job.budget.bytes && batchesOf(*subject.asked).count() > 1) plan.maxBatch = 0;
+    if (job.budget.bytes && batchesOf(*model.asked).count() > 1) plan.maxBatch = 0;
     return plan;
   }
-  plan.runtime = loadRuntime(*subject.graph, job.runtime, job.budget.capability);
-  PlanMaker(subject, plan, extras).make();
+  plan.runtime = loadRuntime(*model.graph, job.runtime, job.budget.capability);
+  PlanMaker(model, plan, extras).make();
   return plan;
 }
 
-Plan replan(const Subject& subject, const Plan& plan, const Job& job) {
+Plan replan(const ModelView& model, const Plan& plan, const Job& job) {
   if (!plan.runtime) return plan;
   Plan other{.job = job, .validity = plan.validity, .runtime = plan.runtime->reconfigured(job.runtime)};
   if (!other.runtime) other.runtime = plan.runtime;
-  PlanMaker(subject, other, {}).make();
+  PlanMaker(model, other, {}).make();
   return other;
 }
 

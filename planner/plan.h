@@ -70,8 +70,8 @@ struct Plan {
 };
 
 /// Throws BadInput or Undecided.
-Plan makePlan(const Subject& subject, const Job& job, PlanExtras extras = {});
+Plan makePlan(const ModelView& model, const Job& job, PlanExtras extras = {});
 /// Quicker, for a job that differs from the plan's only in its batch, its budget's bytes, tuning or the limit.
-Plan replan(const Subject& subject, const Plan& plan, const Job& job);
+Plan replan(const ModelView& model, const Plan& plan, const Job& job);
 
 }  // namespace memplan

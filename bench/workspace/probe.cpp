@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "cost_models/kernels/convolution_call.h"
 #include "cost_models/kernels/cudnn_nodes.h"
+#include "job/input_syntax.h"
 #include "onnx_import/import.h"
 
 namespace memplan {
@@ -21,7 +22,7 @@ std::vector<int64_t> numbersOf(const Dims& sizes) {
 }
 
 void printConvolutions(const std::string& path, std::vector<std::string> dims) {
-  const Model model = importModel(readModel(path), {.dims = std::move(dims)});
+  const Model model = importModel(readModel(path), InputTexts{.dims = std::move(dims)}.parse());
   if (model.graph.rejectsEverything()) throw BadInput(path + " rejects this shape");
   const std::vector<Tensor>& tensors = model.graph.tensors;
   forEachBlock(model.graph.main, [&](const Block& block) {

@@ -96,7 +96,8 @@ class InitCommand final : public Command {
         "\n[[model]]\npath = {}\nruntime-version = \"1.{}\"  # of the ONNX Runtime that you deploy\n{}# batch = 4      "
         "  # without it, the largest that fits\n"
         "# process = \"api\"  # models of one process share a CUDA context\n",
-        tomlString(relative.string()), std::max(installedOrtVersion().value_or(RuntimeVersion{1, kNewestOrtMinor}).minor, kOldestOrtMinor),
+        tomlString(relative.string()),
+        std::max(installedOrtVersion().value_or(RuntimeVersion{1, kNewestOrtMinor}).minor, kOldestOrtMinor),
         ranges.empty() ? "" : "dim = { " + join(ranges, ", ") + " }  # a guess: put in your own sizes\n");
   }
 

@@ -37,7 +37,7 @@ bool loadTenants(GateResult& result) {
       Job job = entry.flags.job();
       job.runtime.allowsUnknownScratch = false;
       result.models[t] = entry.flags.load(job, entry.flags.model.read());
-      result.device.tenants[t] = {entry.name, subjectOf(result.models[t].model), job, entry.process, entry.replicas};
+      result.device.tenants[t] = {entry.name, viewOf(result.models[t].model), job, entry.process, entry.replicas};
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}:{}: {}", printable(result.path), entry.line, error.what()));
     } catch (const Undecided& error) {
@@ -94,7 +94,7 @@ void judgeGrowth(GateResult& result, const std::vector<Baseline>& baselines, con
     if (tenant.hasOpenBatch() && plan.batch != baseline->batch) {
       Job job = tenant.job;
       job.inputs.batch = baseline->batch;
-      plan = makePlan(tenant.subject, job);
+      plan = makePlan(tenant.model, job);
     }
     if (!tenant.hasOpenBatch() && !baseline->hasComparableTotal)
       Console::warn(

@@ -26,9 +26,9 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int capa
     throw BadInput(
         fmt::format("--concurrency: {} is out of range; use 1 to {}", options.concurrency, kMostConcurrentRuns));
   const OrtSettings settings = parseOrtSettings(options);
-  WorkspaceTarget workspace = settings.cudnn;
-  workspace.counted = options.countsWorkspace;
-  if (capability > 0) workspace.capabilities = {capability};
+  WorkspaceTarget target = settings.cudnn;
+  target.counted = options.countsWorkspace;
+  if (capability > 0) target.capabilities = {capability};
   OrtProgram built = buildOrtProgram(graph, {.cuda = settings.cuda,
                                              .minorVersion = modelledOrtMinor(options.version),
 
@@ -36,7 +36,9 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int capa
                                              .memoryReuse = settings.memoryReuse,
                                              .ioBinding = options.ioBinding,
                                              .scratchByOperator = options.scratch,
-                                             .needsAllScratch = !options.allowsUnknownScratch, .workspace = workspace, .capability = capability});
+                                             .needsAllScratch = !options.allowsUnknownScratch,
+                                             .workspace = target,
+                                             .capability = capability});
   if (options.concurrency == 1) return built;
   for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
   for (Workspace& workspace : built.program.workspaces) workspace.mostBytes = workspace.mostBytes * options.concurrency;
@@ -84,9 +86,7 @@ void OrtRuntime::describe() {
   facts_.version = options_.version.value_or(RuntimeVersion{1, minor});
   facts_.name = "ONNX Runtime " + facts_.version->toString();
   const char* origin = !options_.version ? " (the newest)" : options_.version->isInstalled ? " (installed)" : "";
-  facts_.description =
-      fmt::format("{}{}, {} provider", facts_.name, origin,
-                  settings.cuda ? "CUDA" : "CPU");
+  facts_.description = fmt::format("{}{}, {} provider", facts_.name, origin, settings.cuda ? "CUDA" : "CPU");
   facts_.settings = settings.changed();
   if (settings.cuda) {
     facts_.overhead = {
@@ -115,9 +115,8 @@ void OrtRuntime::describe() {
 void OrtRuntime::listCaveats() {
   std::vector<std::string>& caveats = facts_.caveats = model_->built.caveats;
   if (const int minor = modelledOrtMinor(options_.version); minor != facts_.version->minor)
-    caveats.push_back(fmt::format(
-        "ONNX Runtime {} is {} than those that memplan knows, and is planned as 1.{}.", options_.version->toString(),
-        minor == kNewestOrtMinor ? "newer" : "older", minor));
+    caveats.push_back(fmt::format("ONNX Runtime {} is {} than those that memplan knows, and is planned as 1.{}.",
+                                  options_.version->toString(), minor == kNewestOrtMinor ? "newer" : "older", minor));
   if (patternKeys() != nullptr && !model_->built.subgraphBuffers.empty())
     caveats.emplace_back(
         "The bodies of If, Loop and Scan have memory patterns of their own, which are counted as part of the main "

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "cost_models/ort/provider_options.h"
 
 namespace memplan {
 namespace {
@@ -136,74 +137,17 @@ constexpr Key kKeys[] = {
      }},
 };
 
-/// The CUDA provider's options that are not its arena's, by what they do to memory.
-enum class Effect : uint8_t { None, Workspace, NotModelled };
-
-struct ProviderOption {
-  std::string_view name;
-  Effect effect = Effect::None;
-  bool byDefault = false;  ///< Of one that is not modelled: the only value that is taken.
-};
-
-constexpr ProviderOption kProviderOptions[] = {
-    {"cudnn_conv_algo_search", Effect::Workspace},
-    {"use_tf32", Effect::Workspace},
-    {"prefer_nhwc", Effect::NotModelled},
-    {"fuse_conv_bias", Effect::NotModelled},
-    {"cudnn_conv1d_pad_to_nc1d", Effect::NotModelled},
-    {"enable_cudnn", Effect::NotModelled, true},
-    {"sdpa_kernel", Effect::NotModelled},
-    {"enable_cuda_graph", Effect::NotModelled},
-    {"gpu_external_alloc", Effect::NotModelled},
-    {"gpu_external_free", Effect::NotModelled},
-    {"gpu_external_empty_cache", Effect::NotModelled},
-    {"tunable_op_enable", Effect::NotModelled},
-    {"tunable_op_tuning_enable", Effect::NotModelled},
-    {"device_id"},
-    {"cudnn_conv_use_max_workspace"},
-    {"do_copy_in_default_stream"},
-    {"user_compute_stream"},
-    {"has_user_compute_stream"},
-    {"use_ep_level_unified_stream"},
-    {"min_num_runs_before_cuda_graph_capture"},
-    {"tunable_op_max_tuning_duration_ms"},
-    {"enable_skip_layer_norm_strict_mode"},
-    {"external_data_loader_chunk_bytes"},
-    {"external_data_loader_pinned_memory_bytes"},
-    {"external_data_loader_reading_threads"},
-};
-
-const ProviderOption* findProviderOption(std::string_view name) {
-  const auto* found = std::ranges::find(kProviderOptions, name, &ProviderOption::name);
-  return found != std::end(kProviderOptions) ? found : nullptr;
-}
-
-void readProviderOption(OrtSettings& settings, const ProviderOption& option, const Given& given) {
-  std::string value(given.text);
-  if (option.name == "use_tf32") {
-    value = flagText(settings.cudnn.tf32 = given.flag());
-  } else if (option.effect == Effect::Workspace) {
-    if (value != "EXHAUSTIVE" && value != "HEURISTIC")
-      given.reject("use EXHAUSTIVE or HEURISTIC, since the workspace of cuDNN's fallback engines is not modelled");
-    settings.cudnn.heuristic = value == "HEURISTIC" ? CudnnHeuristic::A : CudnnHeuristic::B;
-  } else if (option.effect == Effect::NotModelled && lowercase(value) != flagText(option.byDefault) &&
-             lowercase(value) != (option.byDefault ? "true" : "false")) {
-    throw Undecided(fmt::format("--set {}: memplan does not model what {} does to memory; leave it out",
-                                option.name, quote(value)));
-  }
-  std::erase_if(settings.providerOptions, [&](const auto& earlier) { return earlier.first == option.name; });
-  settings.providerOptions.emplace_back(option.name, std::move(value));
-}
-
 /// The plugin provider has the arena's keys under "arena.".
 std::string plainName(const std::string& name) {
   constexpr std::string_view kPrefix = "arena.";
-  return name == "arena.extend_strategy" ? "arena_extend_strategy" : name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name;
+  return name == "arena.extend_strategy" ? "arena_extend_strategy"
+         : name.starts_with(kPrefix)     ? name.substr(kPrefix.size())
+                                         : name;
 }
 
 const Key& findKey(const std::string& name, bool cuda) {
   std::vector<std::string> names;
-  bool isOtherProviders = findProviderOption(name) != nullptr;
+  bool isOtherProviders = isProviderOption(name);
   for (const Key& key : kKeys) {
     if (key.appliesTo(cuda) && key.name == name) return key;
     if (key.appliesTo(cuda)) names.emplace_back(key.name);
@@ -211,8 +155,8 @@ const Key& findKey(const std::string& name, bool cuda) {
   }
   if (isOtherProviders)
     throw BadInput(fmt::format("--set {}: it applies only to --runtime {}", name, cuda ? "ort-cpu" : "ort-cuda"));
-  std::vector<std::string> all = names;
-  for (const ProviderOption& option : kProviderOptions) all.emplace_back(option.name);
+  std::vector<std::string> all = providerOptionNames();
+  all.insert(all.end(), names.begin(), names.end());
   std::string remedy = suggestion(name, cuda ? all : names);
   for (const std::string& known : names)
     if (known.ends_with("." + name)) remedy = fmt::format("; did you mean '{}'?", known);
@@ -245,18 +189,23 @@ OrtSettings OrtSettings::tuned() const {
   return settings;
 }
 
+bool parseOrtFlag(std::string_view key, std::string_view text) { return Given{key, text}.flag(); }
+
 OrtSettings parseOrtSettings(const RuntimeOptions& options) {
   OrtSettings settings{.cuda = !options.runsOnHost()};
   for (const auto& [name, text] : options.settings) {
-    const ProviderOption* option = settings.cuda ? findProviderOption(name) : nullptr;
-    option != nullptr ? readProviderOption(settings, *option, {name, text}) : findKey(plainName(name), settings.cuda).read(settings, {name, text});
+    if (settings.cuda && isProviderOption(name)) {
+      setProviderOption(settings, name, text);
+    } else {
+      findKey(plainName(name), settings.cuda).read(settings, {name, text});
+    }
   }
   settings.arena.limit = std::min(settings.arena.limit, options.limitBytes.value_or(kInfinity));
   return options.tuned ? settings.tuned() : settings;
 }
 
 OrtPlace ortPlaceOf(const std::string& key, bool cuda) {
-  if (findProviderOption(key) != nullptr) return OrtPlace::Provider;
+  if (isProviderOption(key)) return OrtPlace::Provider;
   if (key.starts_with("session.")) return OrtPlace::SessionConfig;
   if (key.starts_with("memory.")) return OrtPlace::RunConfig;
   if (key.starts_with("enable_") || key == "graph_optimization_level") return OrtPlace::SessionOption;

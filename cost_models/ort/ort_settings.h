@@ -28,6 +28,9 @@ struct OrtSettings {
 /// Reads `kind`, `settings`, `limitBytes` and `tuned`. Throws BadInput for an unknown key or value.
 OrtSettings parseOrtSettings(const RuntimeOptions& options);
 
+/// Throws BadInput, which names the key.
+bool parseOrtFlag(std::string_view key, std::string_view text);
+
 /// Where the runtime's API takes a setting.
 enum class OrtPlace : uint8_t { Provider, SessionOption, SessionConfig, RunConfig, Arena };
 OrtPlace ortPlaceOf(const std::string& key, bool cuda);

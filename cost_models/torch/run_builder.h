@@ -20,7 +20,6 @@ struct TorchProgram {
   AllocationProgram program;
   std::vector<Lasting> lasting;    ///< Their events come first, in this order.
   std::vector<TorchPhase> phases;  ///< For each step.
-  bool hasConvolution = false;
 };
 
 /// Writes a program as Python runs one: a buffer is freed when its last reference goes.
@@ -40,7 +39,6 @@ class RunBuilder {
   void addWeight(int64_t bytes) { built_.program.weights.push_back(bytes); }
   /// The first matrix product of a thread takes cuBLAS's workspace from the allocator. Backward has its own thread.
   void useBlas();
-  void useConvolution() { built_.hasConvolution = true; }
   /// Once the call has its outputs. `guard` is 0 at the shapes where it does not run.
   void useCudnn(const CudnnLayer& layer, CudnnPass pass, Expr guard = 1);
 

@@ -21,7 +21,9 @@ struct LoadedJob {
       : isTraced(isTrace(graph)), built(build(graph, options, capability)), sizer(built.program) {}
 
   TorchProgram build(const Graph& graph, const RuntimeOptions& options, int capability) {
-    RunBuilder builder({.counted = options.countsWorkspace, .capabilities = capability > 0 ? std::vector{capability} : std::vector<int>(), .heuristic = CudnnHeuristic::A});
+    RunBuilder builder({.counted = options.countsWorkspace,
+                        .capabilities = capability > 0 ? std::vector{capability} : std::vector<int>(),
+                        .heuristic = CudnnHeuristic::A});
     {
       const auto module = (isTraced ? moduleOfTrace : moduleOfExport)(graph, options.torch, builder);
       writeIteration(*module, options.torch, builder);

@@ -90,7 +90,6 @@ class TracedModule final : public TorchModule {
         builder_.beginStep(phase, traceText(node, "module"), op);
         alive_[node.outputs.front()] = builder_.allocate({tensor.bytes(), Buffer::Kind::Activation, tensor.name});
         if (op.ends_with("mm")) builder_.useBlas();
-        if (op.starts_with("convolution")) builder_.useConvolution();
       } else if (node.op == "CudnnCall") {
         replayCudnnCall(graph_, node, builder_);
       } else if (node.op == "Release") {

@@ -178,7 +178,8 @@ void OrtSession::appendCudaProvider(void* options) const {
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const auto& [key, value] : settings) {
-    if (ortPlaceOf(key, /*cuda=*/true) == OrtPlace::Provider) keys.push_back(key.c_str()), values.push_back(value.c_str());
+    if (ortPlaceOf(key, /*cuda=*/true) == OrtPlace::Provider)
+      keys.push_back(key.c_str()), values.push_back(value.c_str());
   }
   try {
     void* provider = api_.create(OrtCall::CreateCudaProviderOptions);

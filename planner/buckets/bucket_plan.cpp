@@ -17,17 +17,17 @@ constexpr size_t kCurveBuckets = 16;
 
 class BucketPlanner {
  public:
-  BucketPlanner(const Subject& subject, BucketRequest request, BucketPlan& plan)
+  BucketPlanner(const ModelView& model, BucketRequest request, BucketPlan& plan)
       : request_(std::move(request)),
         plan_(plan),
-        batchIsOpen_(subject.batchIsOpen),
-        asked_(*subject.asked, request_.axes),
+        batchIsOpen_(model.batchIsOpen),
+        asked_(*model.asked, request_.axes),
         space_(plan.validity.accepted, request_.axes),
         capacity_(capacityOf(*plan.configured.runtime, request_.job.budget)),
         search_(plan.configured.runtime, space_, capacity_, request_.job.effort),
         isRange_(request_.sizes.empty()),
         sizes_(isRange_ ? sizesOfRange(asked_, space_) : std::move(request_.sizes)) {
-    if (request_.objective == BucketObjective::Compute) work_.emplace(estimateWork(*subject.graph));
+    if (request_.objective == BucketObjective::Compute) work_.emplace(estimateWork(*model.graph));
   }
 
   void make() {
@@ -187,15 +187,15 @@ int64_t BucketPlan::runsAt(const std::vector<int64_t>& batches) const {
   return runs;
 }
 
-BucketPlan planBuckets(const Subject& subject, BucketRequest request) {
-  BucketPlan plan{.validity = findValidity(*subject.asked, subject.graph->requirements),
+BucketPlan planBuckets(const ModelView& model, BucketRequest request) {
+  BucketPlan plan{.validity = findValidity(*model.asked, model.graph->requirements),
                   .axes = request.axes,
                   .objective = request.objective,
                   .job = request.job};
   if (plan.validity.acceptsNothing) return plan;
-  plan.configured.runtime = loadRuntime(*subject.graph, request.job.runtime, request.job.budget.capability);
+  plan.configured.runtime = loadRuntime(*model.graph, request.job.runtime, request.job.budget.capability);
   plan.overhead = overheadOf(*plan.configured.runtime, request.job.budget);
-  BucketPlanner(subject, std::move(request), plan).make();
+  BucketPlanner(model, std::move(request), plan).make();
   return plan;
 }
 

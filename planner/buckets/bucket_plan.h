@@ -76,6 +76,6 @@ struct BucketPlan {
 };
 
 /// Throws BadInput or Undecided.
-BucketPlan planBuckets(const Subject& subject, BucketRequest request);
+BucketPlan planBuckets(const ModelView& model, BucketRequest request);
 
 }  // namespace memplan

@@ -29,7 +29,7 @@ std::vector<ChangedTenant> changesTo(const SharedDevice& device, Tenant tenant, 
     tenant.job.runtime.tuned = true;
     const Job job = tenant.job.within(plan.job.budget.withBytes(std::nullopt));
     changes.push_back({fmt::format("give {} the tuned settings", tenant.name), tenant,
-                       holding(replan(tenant.subject, plan, job), /*onDevice=*/true)});
+                       holding(replan(tenant.model, plan, job), /*onDevice=*/true)});
   }
   for (const Alternative& other : otherRuntimesFor(options)) {
     tenant.job.runtime = other.options;

@@ -29,7 +29,7 @@ TenantPlan planWithin(const Tenant& tenant, const TenantPlan& least, int64_t hel
     const int64_t limit = heldBytes + first.overhead.marginBytes - first.runtime->facts().bytesBesideLimit;
     job.runtime.limitBytes = std::max((limit - limit / kDirectShare) / kKiB * kKiB, kKiB);
   }
-  TenantPlan planned{replan(tenant.subject, first, job), least.onDevice};
+  TenantPlan planned{replan(tenant.model, first, job), least.onDevice};
   planned.heldBytes = planned.plan.fit.reservedBytes;
   if (!grows(first)) return planned;
   planned.heldBytes = *job.budget.bytes - planned.plan.overhead.bytes;
@@ -132,7 +132,7 @@ TenantPlan SharedDevice::planAlone(const Tenant& tenant, std::optional<int64_t> 
                            llvm::any_of(tenants, [](const Tenant& other) { return !other.job.runtime.runsOnHost(); });
   Job job = tenant.job.within(budget.withBytes(bytes));
   if (isBesideGpu) job.budget.givenOverheadBytes.reset();
-  return holding(makePlan(tenant.subject, job), !isBesideGpu || budget.sharedPool);
+  return holding(makePlan(tenant.model, job), !isBesideGpu || budget.sharedPool);
 } catch (const BadInput& error) {
   throw BadInput(fmt::format("{}: {}", printable(tenant.name), error.what()));
 } catch (const Undecided& error) {
@@ -160,7 +160,7 @@ std::vector<TenantPlan> SharedDevice::plan() const {
     const Plan& unlimited = plans[t].plan;
     if (!plans[t].onDevice || unlimited.totalBytes() <= *budget.bytes) return;
     Plan alone =
-        replan(tenants[t].subject, unlimited, unlimited.job.within(unlimited.job.budget.withBytes(budget.bytes)));
+        replan(tenants[t].model, unlimited, unlimited.job.within(unlimited.job.budget.withBytes(budget.bytes)));
     if (alone.verdict != Verdict::Fits) plans[t] = holding(std::move(alone), /*onDevice=*/true);
   });
   return BatchSharing(*this, std::move(plans)).share();

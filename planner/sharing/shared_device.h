@@ -14,12 +14,12 @@ struct HostProcess {
 
 struct Tenant {
   std::string name;
-  Subject subject;
+  ModelView model;
   Job job;  ///< Its budget is not used.
   size_t process = 0;
   int64_t replicas = 1;  ///< Within each replica of its process.
 
-  bool hasOpenBatch() const { return subject.batchIsOpen && !job.inputs.batch; }
+  bool hasOpenBatch() const { return model.batchIsOpen && !job.inputs.batch; }
 };
 
 struct TenantPlan {

@@ -106,7 +106,9 @@ def _apply(setup: _Setup, options: Any) -> None:
     for key, value in settings["session_config"].items():
         options.add_session_config_entry(key, value)
     has_arena = settings["session_options"].get("enable_cpu_mem_arena", True)
-    unreachable = {*settings["arena_config"], *settings["run_config"]} - (_WITHOUT_EFFECT if setup.region_bytes else set())
+    unreachable = {*settings["arena_config"], *settings["run_config"]} - (
+        _WITHOUT_EFFECT if setup.region_bytes else set()
+    )
     if unreachable and has_arena:
         raise SessionError(f"ONNX Runtime's Python API cannot set {min(unreachable)} on a session; plan without it")
 

@@ -44,7 +44,8 @@ TEST(Plan, TheProvedPeakIsThatOfBruteForce) {
   int offCorner = 0;
   for (int round = 0; round < 30; ++round) {
     const Model model = unevenModel(random, /*searchBatch=*/false);
-    const Plan plan = makePlan({&model.graph, &model.domain}, {.runtime = {.kind = round % 2 == 0 ? RuntimeKind::Ideal : RuntimeKind::OrtCuda}});
+    const Plan plan = makePlan({&model.graph, &model.domain},
+                               {.runtime = {.kind = round % 2 == 0 ? RuntimeKind::Ideal : RuntimeKind::OrtCuda}});
     ASSERT_EQ(plan.liveBasis, Basis::Proved);
     ASSERT_EQ(plan.live.bytes, bruteForcePeak(plan, plan.domain)) << "round " << round;
     ASSERT_TRUE(plan.domain.contains(plan.live.witness));
@@ -57,7 +58,8 @@ TEST(Plan, TheLargestBatchIsThatOfALinearScan) {
   std::mt19937 random(3);
   for (int round = 0; round < 10; ++round) {
     const Model model = unevenModel(random, /*searchBatch=*/true);
-    const Job job{.budget = {.bytes = 100'000 + random() % 100'000, .givenOverheadBytes = 0}, .runtime = {.kind = RuntimeKind::Ideal}};
+    const Job job{.budget = {.bytes = 100'000 + random() % 100'000, .givenOverheadBytes = 0},
+                  .runtime = {.kind = RuntimeKind::Ideal}};
     const int64_t largest = *makePlan({&model.graph, &model.domain, /*batchIsOpen=*/true}, job).maxBatch;
     const auto runtime = loadRuntime(model.graph, job.runtime);
     const ProgramSizer sizer(runtime->program());

@@ -64,10 +64,6 @@ class ArenaWalk {
       }
     }
     result_.states = classes_.size();
-    if (getenv("WALK"))
-      fprintf(stderr, "walk e%d b%ld holds %d len %zu rungs %zu states %zu runs %zu\n", question_.effort,
-              question_.ranges[0].heaviest[0], result_.holds, moves_.trials().length(), moves_.rungCount(),
-              result_.states, result_.runs);
     if (moves_.rungCount() > 1)
       result_.reservedBytes = std::min(result_.reservedBytes + heldBackBytes_, question_.capacity);
     if (!question_.isGlance() || !isCautious_) spellWay();

@@ -165,7 +165,6 @@ class ProgramWriter {
   }
 
   void writeKernel(Scope& scope, const WorkNode& node) {
-    result_.hasConvolution |= node.isAny({"Conv", "ConvTranspose", "FusedConv", "NhwcConv", "GRU", "LSTM", "RNN"});
     const KernelCall call{scope.graph, node};
     const Scratch scratch = options_.cuda ? cudaScratch(call) : cpuScratch(call);
     addCaveat(scratch.caveat);

@@ -27,7 +27,6 @@ struct OrtProgram {
   /// Buffer::Kind::Activation marks exactly what the main graph's memory pattern covers.
   AllocationProgram program;
   std::vector<std::string> caveats;
-  bool hasConvolution = false;
   /// The buffers that the nodes of If, Loop and Scan bodies ask for, ascending. They have Buffer::Kind::Scratch.
   std::vector<BufferId> subgraphBuffers;
   /// False where an input has no declared shape: the runtime then makes no memory patterns.

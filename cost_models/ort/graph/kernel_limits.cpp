@@ -49,7 +49,8 @@ void limitGrid(const KernelCall& call, Expr guard, LimitList& limits) {
 
 void limitCard(const KernelCall& call, Expr guard, LimitList& limits) {
   const OrtProgramOptions& options = call.graph.options();
-  if (call.node.isAny({"MoE", "QMoE"}) && options.minorVersion >= 30 && options.capability > 0 && options.capability < 80)
+  if (call.node.isAny({"MoE", "QMoE"}) && options.minorVersion >= 30 && options.capability > 0 &&
+      options.capability < 80)
     limits.require(guard, 0, call.node, "its kernel needs a card of compute capability 8.0 or later");
 }
 

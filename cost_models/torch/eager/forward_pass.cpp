@@ -124,7 +124,6 @@ TapeEntry ForwardPass::run(size_t index, TorchPhase phase) {
     }
     for (const TensorId id : kernel.outputs) values[id] = produce(id, kernel, facts, operands, as);
     if (facts.usesBlas) builder_.useBlas();
-    if (kernel.op.starts_with("Conv")) builder_.useConvolution();
     if (llvm::any_of(kernel.outputs, [&](TensorId id) { return values[id].needsGradient; }))
       save(kernel, facts, operands, entry);
     entry.cudnnLayer = layerOf(kernel, operands);
