@@ -1,4 +1,7 @@
-"""Holds the built envelope against real cuDNN, on convolutions that are new to it. Exits 1 if it covers too few."""
+"""Holds the built envelope against real cuDNN. Exits 1 if it covers too few convolutions.
+
+The random ones are new to the fit. The models' layers are new to it only under another --seed.
+"""
 
 import statistics
 import sys
@@ -7,7 +10,7 @@ from collections import defaultdict
 from convolutions import random_convolutions
 from deviceless_cudnn import CARDS
 from probe import at_random_batches, model_layers, probe
-from survey import Need, parse_options, survey
+from survey import CHECKED_SEED, CHECKED_SHAPES, Need, parse_options, survey
 
 LEAST_SHARE = 0.995
 # Overshoot is a share of the call's tensors, which says little where they are smaller than this.
@@ -40,7 +43,7 @@ def report(title: str, needs: list[Need]) -> float:
 
 
 def main() -> None:
-    options = parse_options(__doc__, count=5000, shapes=2, seed=2)
+    options = parse_options(__doc__, count=5000, shapes=CHECKED_SHAPES, seed=CHECKED_SEED)
     drawn = random_convolutions(options.count, options.seed)
     of_models = at_random_batches(model_layers(options.models, options.shapes, options.seed))
     covers_random = report(f"{len(drawn)} random", survey(options.wheels, drawn)) >= LEAST_SHARE

@@ -47,7 +47,7 @@ def log_uniform(rng: random.Random, low: float, high: float) -> int:
 def _channels(rng: random.Random) -> int:
     kind = rng.random()
     if kind < 0.55:
-        return 2 ** rng.randint(4, 11)
+        return 1 << rng.randint(4, 11)
     if kind < 0.8:
         return 8 * log_uniform(rng, 1, 200)
     return rng.choice([1, 2, 3, 3, 4]) if kind < 0.9 else log_uniform(rng, 5, 1000)

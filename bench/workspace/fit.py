@@ -10,7 +10,7 @@ import numpy as np
 from convolutions import PASSES, Convolution, random_convolutions
 from deviceless_cudnn import CARDS, Question, version_of
 from probe import ROOT, at_random_batches, model_layers, probe
-from survey import Need, parse_options, survey
+from survey import CHECKED_SEED, CHECKED_SHAPES, Need, parse_options, survey
 
 TABLE = ROOT / "cost_models/kernels/convolution_envelope.tsv"
 MIB = 1 << 20
@@ -175,13 +175,16 @@ def main() -> None:
     for convolutions, keep in (drawn, _is_quick), (of_models, lambda q: _is_quick(q) or q.convolution.transposed):
         first = len(convolutions) // QUICK_FACTOR
         needs += survey(options.wheels, convolutions[:first]) + survey(options.wheels, convolutions[first:], keep)
+    # No real layer that cuDNN was asked about may stay uncovered.
+    checked = at_random_batches(model_layers(options.models, CHECKED_SHAPES, CHECKED_SEED))
+    needs += survey(options.wheels, checked)
     versions = " and ".join(map(version_of, options.wheels))
     header = [
         f"# Written by bench/workspace/fit.py, from cuDNN {versions} with no device.",
         "# convolution_call.h has the terms and the traits. Pass 0 is forward, 1 backward for data, 2 for weights.",
         "# inputs\toutputs\tfilters\tpartial sums\tslices\tmost MiB of slices\twhere",
     ]
-    TABLE.write_text("\n".join([*header, *fit(needs, set(of_models)), ""]))
+    TABLE.write_text("\n".join([*header, *fit(needs, {*of_models, *checked}), ""]))
 
 
 if __name__ == "__main__":

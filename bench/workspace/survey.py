@@ -16,6 +16,8 @@ from deviceless_cudnn import CARDS, Answer, Cudnn, Question, version_of
 from probe import ROOT
 
 CACHE = Path(tempfile.gettempdir()) / "memplan-cudnn-answers"
+# What check.py takes by default.
+CHECKED_SHAPES, CHECKED_SEED = 2, 2
 
 
 def questions_about(convolution: Convolution, capability: int) -> list[Question]:
@@ -44,7 +46,7 @@ def answers(wheel: Path, questions: Iterable[Question]) -> dict[Question, Answer
         wanted = dict.fromkeys(question for question in questions if question.capability == capability)
         if missing := [question for question in wanted if question not in known]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                known |= zip(missing, pool.submit(_ask, wheel, missing).result(), strict=True)
+                known.update(zip(missing, pool.submit(_ask, wheel, missing).result(), strict=True))
             path.write_bytes(pickle.dumps(known))
         found |= {question: known[question] for question in wanted}
     return found

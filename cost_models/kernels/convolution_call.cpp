@@ -49,9 +49,10 @@ ConvolutionCall callOf(const Convolution& convolution, CudnnPass pass, const Wor
   const Expr inputPositions = x[0] * spatialSize(x);
   const Expr outputPositions = y[0] * spatialSize(y);
   const auto [paddedInputs, paddedOutputs] = paddedChannels(inputs, outputs, groups, vector);
-  const Expr sums = pass == CudnnPass::Forward        ? outputPositions * inWholeTiles(groups * outputs)
-                    : pass == CudnnPass::BackwardData ? inputPositions * inWholeTiles(groups * inputs)
-                                                      : inWholeTiles(groups * outputs) * inWholeTiles(inputs * taps);
+  const Expr sums = pass == CudnnPass::Forward ? outputPositions * inWholeTiles(groups * outputs)
+                    : pass == CudnnPass::BackwardData
+                        ? inputPositions * inWholeTiles(groups * inputs)
+                        : inWholeTiles(groups * outputs) * inWholeTiles(paddedInputs * taps);
 
   const auto exactly = [](auto value) { return Interval::of(static_cast<int64_t>(value)); };
   const bool isSurveyed = width == 2 || width == 4;
