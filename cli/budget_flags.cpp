@@ -12,6 +12,8 @@ namespace {
 /// An Orin with a desktop was reported to use 1,957 MiB before any model was loaded.
 constexpr int64_t kSystemBytesOfSharedPool = 2 * kGiB;
 
+constexpr int64_t kMostBytesOfCommonCards = 144 * kGiB;
+
 Budget budgetOfLocalGpu() try {
   const Machine machine = probeMachine({.ort = false});
   // An unlisted card may be a large one, so it gets the largest context that is listed.
@@ -60,6 +62,8 @@ Budget BudgetFlags::parse() const {
     }
     budget.bytes = bytes;
   }
+  // A budget past the common cards is that of a B200, whose cuDNN takes more workspace than theirs.
+  if (gpu.empty() && budget.bytes > kMostBytesOfCommonCards) budget.capability = requireDevice("b200").capability;
   if (!reserve.empty()) reserved = parseByteSize(reserve, "--reserve");
   if (reserved > 0 && reserved >= budget.bytes.value_or(0))
     throw BadInput("--reserve leaves no budget; give a --gpu or a --vram that is larger");

@@ -28,6 +28,10 @@ std::string describeResult(const CheckedRun& run) {
   }
 }
 
+std::string nameOfRun(const Domain& domain, const CheckedRun& run) {
+  return run.point.empty() ? "the run" : "the run at " + domain.format(run.point);
+}
+
 const CheckedRun* firstRunWhere(const Validation& validation, llvm::function_ref<bool(CheckedRun::Verdict)> test) {
   for (const std::vector<CheckedRun>& runs : validation.runs)
     for (const CheckedRun& run : runs)
@@ -47,12 +51,12 @@ Verdict ValidationReport::verdict() const {
 
 std::string ValidationReport::headline(bool colour) const {
   if (const CheckedRun* run = firstRunWhere(validation, breaksPlan)) {
-    return fmt::format("{}: the run at {} ended {}.", styled("Does not fit", Tone::Bad, colour),
-                       domain.format(run->point), describeResult(*run));
+    return fmt::format("{}: {} ended {}.", styled("Does not fit", Tone::Bad, colour), nameOfRun(domain, *run),
+                       describeResult(*run));
   }
   if (const CheckedRun* run = firstRunWhere(validation, isError)) {
-    return fmt::format("{}: the run at {} failed for a reason other than memory: {}",
-                       styled("Undecided", Tone::Doubtful, colour), domain.format(run->point), printable(run->error));
+    return fmt::format("{}: {} failed for a reason other than memory: {}", styled("Undecided", Tone::Doubtful, colour),
+                       nameOfRun(domain, *run), printable(run->error));
   }
   if (planned != Verdict::Fits)
     return styled("Not confirmed", Tone::Bad, colour) + ": these runs held, but the plan does not say that it fits.";

@@ -10,16 +10,27 @@
 namespace memplan {
 namespace {
 
-/// Lighter runs than the top octave's cannot pin more than the heaviest, but the segments of the next two still matter.
-constexpr int kCacheRungsPerOctave = 4;
-constexpr int kCacheOctaves = 3;
-/// The iterations of a walk, as requests and releases, and the bounds on their number.
-constexpr size_t kCacheWalkWork = 1'000'000;
-constexpr size_t kLeastCacheStates = 96;
-constexpr size_t kMostCacheStates = 600;
-constexpr size_t kGlanceCacheStates = 8;
+/// The segments of runs under 1/8 of the heaviest are too small to matter.
+constexpr Ladders::Spacing kCacheSpacing = {.rungsPerOctave = 2, .octaves = 3};
+/// The requests and releases of a walk, and the bounds on its states. A million take about 30 ms.
+constexpr size_t kCacheWalkWork = 1'500'000;
+constexpr size_t kLeastCacheStates = 128;
+constexpr size_t kMostCacheStates = 6000;
+/// A glance tries one state in this many. So does a walk of expandable segments, whose cache plays no part.
+constexpr size_t kGlanceShare = 12;
+constexpr size_t kExpandableShare = 4;
 /// For the states that were not tried: one part in this many of what a run pins beyond the weights.
-constexpr int64_t kUntriedStatesShare = 32;
+constexpr int64_t kUntriedStatesShare = 16;
+constexpr int64_t kUntriedExpandableShare = 32;
+/// The cache is emptied before it holds the segments of more than about this many runs.
+constexpr int64_t kRunsInCache = 4;
+/// While it still gains, a walk goes on to this many times the states up to its last gain, and its usual length.
+constexpr size_t kPatience = 3;
+constexpr size_t kMostExtension = 6;
+/// One part in this many counts as a gain.
+constexpr int64_t kLeastGain = 100;
+/// A climb from one state ends after this many steps without a gain.
+constexpr size_t kStepsWithoutGain = 60;
 
 class CacheWalker {
  public:
@@ -29,97 +40,180 @@ class CacheWalker {
         settings_(settings),
         sizer_(sizer),
         question_(question),
-        grid_(question.ranges, sizer, {kCacheRungsPerOctave * std::max(question.effort, 1), kCacheOctaves}),
+        grid_(question.ranges, sizer, kCacheSpacing),
         draws_(question.ranges),
-        weightBytes_(sizer.program().weightBytes()) {}
+        isOneShape_(listShapes(question.ranges, 1).has_value()) {
+    for (const Rung& rung : grid_.rungs) largestSegment_ = std::max(largestSegment_, segmentFor(rung.largestBytes));
+    for (const ShapeRange& range : hasCache() ? question.ranges : std::vector<ShapeRange>())
+      countSupply(sizer.at(range.heaviest));
+  }
 
   CacheWalk run() && {
-    const bool isOneShape = listShapes(question_.ranges, 1).has_value();
-    const size_t usual =
-        std::clamp(kCacheWalkWork / (sizer_.program().events.size() + 1), kLeastCacheStates, kMostCacheStates);
-    const size_t count =
-        std::max(question_.isGlance() ? kGlanceCacheStates : usual * question_.effort, question_.ranges.size());
-    for (; walk_.states < count && walk_.neededBytes <= question_.capacity; ++walk_.states) {
+    const size_t count = stateCount();
+    State best;
+    size_t stale = 0;
+    const auto goesOn = [&] {
+      return walk_.states < count ||
+             (!question_.isGlance() && walk_.states < std::min(kPatience * lastGain_, kMostExtension * count));
+    };
+    for (; goesOn() && walk_.neededBytes <= question_.capacity; ++walk_.states) {
       const bool isPlain = walk_.states < question_.ranges.size();
-      const ShapeRange& range = question_.ranges[walk_.states % question_.ranges.size()];
-      if (isPlain || isOneShape) {
-        tryState({range.heaviest, {}, range.heaviest, isPlain ? 1 : draws_.fraction()});
-        if (isOneShape && sizer_.program().workspaces.empty()) return ++walk_.states, std::move(walk_);
-      } else {
-        // Half of the states are new, and half vary the worst so far in one respect.
-        tryState(walk_.states % 2 == 0 ? varied(worst_)
-                                       : State{anyShape(), anyCache(), heavyShape(range), workspaceShare()});
-      }
+      // A quarter of the states are new, and the rest vary the best of late in one respect.
+      State state = isPlain ? plainState(question_.ranges[walk_.states].heaviest)
+                    : draws_.fraction() < 0.25 || stale > kStepsWithoutGain ? newState()
+                                                                            : varied(best);
+      tryState(state);
+      const bool restarts = stale > kStepsWithoutGain;
+      stale = state.pinnedBytes > best.pinnedBytes || restarts ? 0 : stale + 1;
+      if (state.pinnedBytes >= best.pinnedBytes || restarts) best = std::move(state);
     }
     return std::move(walk_);
   }
 
  private:
+  using Cache = std::vector<CachingAllocator::AssumedSegments>;
   struct State {
-    Point first;  ///< The process's first run, which places the optimizer's state and cuBLAS's workspace for good.
-    std::vector<int64_t> cached;
-    Point runner;
-    double workspaceShare = 1;
+    /// After the process's first run, which places the optimizer's state and cuBLAS's workspace for good.
+    std::shared_ptr<const TorchProcess> started;
+    Point first;
+    Cache cache;
+    std::shared_ptr<const SizedRun> runner;
+    int64_t pinnedBytes = 0;
   };
 
-  const Rung& anyRung() {
-    return grid_.rungs[static_cast<size_t>(draws_.fraction() * static_cast<double>(grid_.rungs.size()))];
+  size_t stateCount() const {
+    if (isOneShape_ && sizer_.program().workspaces.empty()) return 1;
+    size_t count =
+        std::clamp(kCacheWalkWork / (sizer_.program().events.size() + 1), kLeastCacheStates, kMostCacheStates);
+    if (!hasCache()) count /= kExpandableShare;
+    return std::max(question_.isGlance() ? count / kGlanceShare : count * question_.effort, question_.ranges.size());
   }
-  Point anyShape() { return draws_.fraction() < 0.5 ? anyRung().shape : draws_.next(); }
-  Point heavyShape(const ShapeRange& range) { return draws_.fraction() < 0.5 ? range.heaviest : draws_.next(); }
-  double workspaceShare() { return std::min(2 * draws_.fraction(), 1.0); }
 
-  /// The segments that one shape leaves: all, the largest alone, or those above some size.
-  std::vector<int64_t> anyCache() {
-    if (settings_.expandableSegments) return {};
-    std::vector<int64_t> sizes;
-    for (const int64_t bytes : sizer_.distinctAt(anyShape()))
-      if (bytes > CachingAllocator::kSmallRequestBytes)
-        sizes.push_back(CachingAllocator::segmentBytesFor(settings_, CachingAllocator::rounded(settings_, bytes)));
-    llvm::sort(sizes);
-    if (sizes.empty()) return sizes;
-    const double kind = draws_.fraction();
-    const double least = static_cast<double>(sizes.back()) * (kind < 0.4   ? 1
-                                                              : kind < 0.7 ? std::exp2(-5 * draws_.fraction())
-                                                                           : 0);
-    std::erase_if(sizes, [&](int64_t bytes) { return static_cast<double>(bytes) < least; });
-    return sizes;
+  /// Whether earlier runs can have left segments of other sizes.
+  bool hasCache() const { return !settings_.expandableSegments && !isOneShape_; }
+  int64_t segmentFor(int64_t bytes) const {
+    return CachingAllocator::segmentBytesFor(settings_,
+                                             CachingAllocator::rounded(settings_, std::max<int64_t>(bytes, 1)));
+  }
+  bool chance(double probability) { return draws_.fraction() < probability; }
+  size_t below(size_t count) { return static_cast<size_t>(draws_.fraction() * static_cast<double>(count)); }
+  Point anyShape() { return chance(0.5) ? grid_.rungs[below(grid_.rungs.size())].shape : draws_.next(); }
+  Point heavyShape() { return chance(0.5) ? question_.ranges[below(question_.ranges.size())].heaviest : draws_.next(); }
+
+  std::shared_ptr<const SizedRun> sized(const Point& shape, double workspaceShare) const {
+    auto run = std::make_shared<SizedRun>(sizer_.at(shape));
+    for (int64_t& bytes : run->workspaceBytes)
+      bytes = static_cast<int64_t>(static_cast<double>(bytes) * workspaceShare);
+    return run;
+  }
+  std::shared_ptr<const SizedRun> withAnyWorkspace(const Point& shape) {
+    return sized(shape, std::min(2 * draws_.fraction(), 1.0));
+  }
+
+  void start(State& state, const SizedRun& first, bool keepsCache) {
+    auto process = std::make_shared<TorchProcess>(loaded_);
+    RunOutcome outcome;
+    process->iterate(first, outcome);
+    ++walk_.runs;
+    if (!keepsCache) process->allocator().emptyCache();
+    state.started = std::move(process);
+    state.first = first.point;
+  }
+
+  void countSupply(const SizedRun& run) {
+    const std::vector<Event>& events = sizer_.program().events;
+    for (size_t level = 0; level < supply_.size(); ++level) {
+      const int64_t least = (largestSegment_ >> (level / 2)) / (level % 2 == 0 ? 4 : 6) * 3;
+      int64_t alive = std::ranges::any_of(run.workspaceBytes, [&](int64_t bytes) { return bytes >= least; }) ? 1 : 0;
+      for (const Event& event : events) {
+        if (run.bufferBytes[event.buffer] >= least) alive += event.allocates ? 1 : -1;
+        supply_[level] = std::max(supply_[level], kRunsInCache * std::max<int64_t>(alive, 1));
+      }
+    }
+  }
+
+  /// Cut to as many segments as a few runs can leave.
+  Cache withinSupply(Cache cache) const {
+    std::ranges::sort(cache, std::greater(), &CachingAllocator::AssumedSegments::bytes);
+    int64_t total = 0;
+    for (CachingAllocator::AssumedSegments& segments : cache) {
+      const double level = 2 * std::log2(static_cast<double>(largestSegment_) / static_cast<double>(segments.bytes));
+      const int64_t supply = supply_[std::min(static_cast<size_t>(std::max(level, 0.0)), supply_.size() - 1)];
+      total += segments.count = std::min(segments.count, supply - total);
+    }
+    std::erase_if(cache, [](const CachingAllocator::AssumedSegments& segments) { return segments.count <= 0; });
+    return cache;
+  }
+
+  State plainState(const Point& shape) {
+    State state{.runner = sized(shape, 1)};
+    start(state, *state.runner, /*keepsCache=*/true);
+    return state;
+  }
+
+  State newState() {
+    State state{.runner = withAnyWorkspace(heavyShape())};
+    start(state, *withAnyWorkspace(anyShape()), chance(0.3));
+    if (!hasCache()) return state;
+    if (chance(0.3)) state.cache = {anySegments()};
+    for (size_t shapes = state.cache.empty() ? 1 + below(3) : 0; shapes > 0; --shapes)
+      llvm::append_range(state.cache, leftBy(anyShape()));
+    return state;
+  }
+
+  /// One, two or any number of one size; mostly near the largest, which wastes most.
+  CachingAllocator::AssumedSegments anySegments() {
+    constexpr double kOctavesDown = 6;
+    const double share = std::exp2(-kOctavesDown * std::pow(draws_.fraction(), 2));
+    return {segmentFor(static_cast<int64_t>(static_cast<double>(largestSegment_) * share)),
+            chance(0.5) ? kInfinity : 1 + static_cast<int64_t>(below(2))};
+  }
+
+  /// A few, or any number, of each of the larger segments that this shape leaves.
+  Cache leftBy(const Point& shape) {
+    const std::vector<int64_t> sizes = sizer_.distinctAt(shape);
+    const int64_t least = anySegments().bytes / 4;
+    const int64_t count = chance(0.3) ? kInfinity : 1 + static_cast<int64_t>(below(3));
+    Cache cache;
+    for (const int64_t bytes : sizes)
+      if (bytes > std::max(least, CachingAllocator::kSmallRequestBytes)) cache.push_back({segmentFor(bytes), count});
+    return cache;
   }
 
   State varied(State state) {
-    constexpr double kReach = 0.1;
-    const double choice = draws_.fraction();
-    if (choice < 0.3) {
-      state.first = choice < 0.15 ? anyShape() : draws_.around(state.first, kReach);
-    } else if (choice < 0.6 && !settings_.expandableSegments) {
-      state.cached = anyCache();
+    constexpr double kReach = 0.15;
+    Cache& cache = state.cache;
+    const double choice = draws_.fraction() * (hasCache() ? 1 : 0.3);
+    if (choice < 0.1) {
+      start(state, *withAnyWorkspace(chance(0.5) ? anyShape() : draws_.around(state.first, kReach)), chance(0.3));
+    } else if (choice < 0.3) {
+      state.runner = withAnyWorkspace(draws_.around(state.runner->point, kReach * draws_.fraction()));
+    } else if (choice < 0.6 || cache.empty()) {
+      cache.push_back(anySegments());
+    } else if (choice < 0.75) {
+      cache.erase(cache.begin() + static_cast<ptrdiff_t>(below(cache.size())));
     } else {
-      state.runner = draws_.around(state.runner, kReach * draws_.fraction());
+      int64_t& bytes = cache[below(cache.size())].bytes;
+      const double factor = 1 + 2 * kReach * (2 * draws_.fraction() - 1);
+      bytes = std::min(segmentFor(static_cast<int64_t>(static_cast<double>(bytes) * factor)), largestSegment_);
     }
     return state;
   }
 
-  void iterate(TorchProcess& process, const Point& shape, double workspaceShare) {
-    SizedRun run = sizer_.at(shape);
-    for (int64_t& bytes : run.workspaceBytes) bytes = static_cast<int64_t>(static_cast<double>(bytes) * workspaceShare);
+  void tryState(State& state) {
+    TorchProcess process = *state.started;
+    process.allocator().assumeCached(withinSupply(state.cache));
     RunOutcome outcome;
-    process.iterate(run, outcome);
+    process.iterate(*state.runner, outcome);
     ++walk_.runs;
-  }
-
-  void tryState(State state) {
-    TorchProcess process = loaded_;
-    iterate(process, state.first, state.workspaceShare);
-    // Under pressure, what the first run cached may be gone.
-    if (walk_.states % 4 > 1) process.allocator().emptyCache();
-    process.allocator().assumeCached(state.cached);
-    iterate(process, state.runner, state.workspaceShare);
-    const int64_t pinned = process.allocator().peakPinnedBytes();
-    const int64_t needed = pinned + (pinned - weightBytes_) / kUntriedStatesShare;
+    state.pinnedBytes = process.allocator().peakPinnedBytes();
+    const int64_t beyondWeights = state.pinnedBytes - weightBytes_;
+    const int64_t needed =
+        state.pinnedBytes + beyondWeights / (hasCache() ? kUntriedStatesShare : kUntriedExpandableShare);
     if (needed <= walk_.neededBytes) return;
+    if (needed - walk_.neededBytes > beyondWeights / kLeastGain) lastGain_ = walk_.states;
     walk_.neededBytes = needed;
-    walk_.shapes = {state.first, state.runner};
-    worst_ = std::move(state);
+    walk_.shapes = {state.first, state.runner->point};
   }
 
   const TorchProcess& loaded_;
@@ -128,8 +222,12 @@ class CacheWalker {
   const FitQuestion& question_;
   Ladders grid_;
   ShapeDraws draws_;
-  int64_t weightBytes_;
-  State worst_;
+  bool isOneShape_;
+  int64_t weightBytes_ = sizer_.program().weightBytes();
+  int64_t largestSegment_ = 0;
+  /// The most segments of a size or more that the cache can have, by half octaves down from the largest.
+  std::array<int64_t, 16> supply_{};
+  size_t lastGain_ = 0;
   CacheWalk walk_;
 };
 

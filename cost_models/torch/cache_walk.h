@@ -13,8 +13,8 @@ struct CacheWalk {
 
 /// PyTorch empties its cache before it fails, so what counts is the memory that live tensors pin: a small tensor that
 /// best fit has put in a large cached segment keeps all of it. Earlier runs decide which segments the cache has. The
-/// walk grants it any number of those that some shape leaves, or of any one size, and takes the most that a heavy run
-/// pins. `loaded` has no bound on its device, and has made no run.
+/// walk forgets how they came there: it grants the cache segments of any size up to the largest request, climbs to the
+/// cache in which a heavy run pins most, and adds a margin. `loaded` has no bound on its device, and has made no run.
 CacheWalk walkCache(const TorchProcess& loaded, const AllocatorSettings& settings, const ProgramSizer& sizer,
                     const FitQuestion& question);
 

@@ -167,8 +167,10 @@ std::vector<CheckedRun> checkTrial(const Trial& trial, const RunSequence& sequen
     const int64_t allowance = saturatingAdd(reserved, request.overheadBytes);
     run.measuredBytes = reading.allocatorBytes;
     run.deviceBytes = reading.deviceBytes;
-    run.allowedBytes = std::min(allowance, request.budget);
+    // On the host, the process also holds the runtime's own code, which no plan counts.
+    run.allowedBytes = request.options.runsOnHost() ? request.budget : std::min(allowance, request.budget);
     run.verdict = verdictOf(reading, run, allowance);
+    if (run.measuredBytes > allowance) run.allowedBytes = std::min(allowance, run.allowedBytes);
     run.error = (didLoad ? "" : "while loading: ") + reading.error.str();
   }
   return checked;

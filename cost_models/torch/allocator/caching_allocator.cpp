@@ -77,6 +77,11 @@ void CachingAllocator::emptyCache() {
   }
 }
 
+void CachingAllocator::assumeCached(std::vector<AssumedSegments> segments) {
+  assumed_ = std::move(segments);
+  std::ranges::sort(assumed_, {}, &AssumedSegments::bytes);
+}
+
 std::vector<int64_t> CachingAllocator::segmentSizes() const {
   const auto isMapped = [&](BlockId id) {
     return blocks_[id].state == State::Allocated || blocks_[id].state == State::Free;
@@ -96,9 +101,14 @@ CachingAllocator::BlockId CachingAllocator::takeCached(uint32_t pool, int64_t by
   FreeList::Place best = list.bestFit(bytes);
   const int64_t tooLarge =
       bytes < settings_.maxSplitBytes ? settings_.maxSplitBytes : bytes + settings_.maxNonSplitRoundingBytes;
-  const auto assumed = isLarge(pool) ? std::ranges::lower_bound(assumedSegments_, bytes) : assumedSegments_.end();
-  if (assumed != assumedSegments_.end() && *assumed < tooLarge && (list.atEnd(best) || *assumed < list[best].bytes))
-    return newSegment(pool, *assumed);
+  const auto assumed =
+      isLarge(pool) ? std::ranges::lower_bound(assumed_, bytes, {}, &AssumedSegments::bytes) : assumed_.end();
+  if (assumed != assumed_.end() && assumed->bytes < tooLarge &&
+      (list.atEnd(best) || assumed->bytes < list[best].bytes)) {
+    const BlockId id = newSegment(pool, assumed->bytes);
+    if (--assumed->count == 0) assumed_.erase(assumed);
+    return id;
+  }
   if (list.atEnd(best)) return kNoBlock;
   if (settings_.expandableSegments) best = sparingTheGrowingEnd(list, best);
   const FreeList::Entry found = list[best];

@@ -57,9 +57,13 @@ class CachingAllocator {
   /// The most that it has held which no emptying of the cache could have given back. A request fails only where that
   /// would pass the capacity.
   int64_t peakPinnedBytes() const { return peakPinned_; }
-  /// From now on the cache has any number of free segments of each of these sizes, ascending. It is for a device with
-  /// no bound.
-  void assumeCached(std::vector<int64_t> sizes) { assumedSegments_ = std::move(sizes); }
+  struct AssumedSegments {
+    int64_t bytes = 0;
+    int64_t count = 0;
+  };
+  /// From now on the cache has these free segments too, as if earlier runs had left them. It is for a device with no
+  /// bound, and they count only once they are used.
+  void assumeCached(std::vector<AssumedSegments> segments);
 
   /// To follow a recorded run: the address of the next segment, in place of the one that the order would give.
   void placeNextSegmentAt(uint64_t address) { recordedAddress_ = address; }
@@ -132,7 +136,7 @@ class CachingAllocator {
   uint64_t frontier_;
   std::optional<uint64_t> recordedAddress_;
   uint32_t largeSearches_ = 0;
-  std::vector<int64_t> assumedSegments_;
+  std::vector<AssumedSegments> assumed_;  ///< The smallest first.
 
   int64_t allocated_ = 0;
   int64_t reserved_ = 0;
