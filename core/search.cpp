@@ -22,7 +22,7 @@ int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passes) {
 int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passesGlance,
                     llvm::function_ref<bool(int64_t)> passes) {
   constexpr int64_t kPrecision = 64;
-  constexpr int64_t kFailuresAtOneStep = 3;
+  constexpr int64_t kFailuresAtOneStep = 5;
   int64_t tried = lastPassing(count, passesGlance);
   const int64_t precision = std::max<int64_t>(tried / kPrecision, 1);
   int64_t failing = tried + 1;

@@ -157,7 +157,13 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
   }
   std::vector<Advice> advice(helpful.size());
   forEachInParallel(advice.size(), [&](size_t i) {
-    advice[i] = judged(Advice::Kind::Change, *judges[i], job.under(helpful[i].options));
+    const Job changed = job.under(helpful[i].options);
+    // With no budget, the live bytes are all there is to say.
+    advice[i] = job.budget.bytes ? judged(Advice::Kind::Change, *judges[i], changed)
+                                 : Advice{.job = changed,
+                                          .runtime = judges[i]->runtime(),
+                                          .fits = true,
+                                          .liveBytes = judges[i]->prover().prove(plan.domain)->bytes};
     advice[i].summary = helpful[i].summary;
   });
   // One that saves only workspace must show in the batch.

@@ -7,7 +7,7 @@
 namespace memplan {
 namespace {
 
-constexpr int64_t kMapSide = 12;
+constexpr int64_t kMapSide = 10;
 
 std::vector<int64_t> evenlySpaced(const IntSet& values, int64_t most) {
   const int64_t count = std::min(values.count(), most);

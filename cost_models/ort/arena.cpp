@@ -1,5 +1,7 @@
 #include "cost_models/ort/arena.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace memplan {
 namespace {
 
@@ -38,7 +40,7 @@ void Arena::shrink() {
     for (const FreeChunk& chunk : free_) freeBytes += isInside(chunk) ? chunk.bytes : 0;
     const bool isKept = region.address == 0 && config_.strategy == ExtendStrategy::NextPowerOfTwo;
     if (isKept || freeBytes < region.bytes) return false;
-    std::erase_if(free_, isInside);
+    llvm::erase_if(free_, isInside);
     arenaBytes_ -= region.bytes;
     return true;
   });

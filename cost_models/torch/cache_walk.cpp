@@ -22,8 +22,9 @@ constexpr size_t kExpandableShare = 4;
 /// For the states that were not tried: one part in this many of what a run pins beyond the weights.
 constexpr int64_t kUntriedStatesShare = 16;
 constexpr int64_t kUntriedExpandableShare = 32;
-/// The cache is emptied before it holds the segments of more than about this many runs.
-constexpr int64_t kRunsInCache = 4;
+/// A run leaves as many segments of a size as it has tensors alive. A larger run reuses most, and fills the device
+/// before there are half as many again; or, of its largest few, this many more.
+constexpr int64_t kSpareSegments = 5;
 /// While it still gains, a walk goes on to this many times the states up to its last gain, and its usual length.
 constexpr size_t kPatience = 3;
 constexpr size_t kMostExtension = 6;
@@ -127,7 +128,7 @@ class CacheWalker {
       int64_t alive = std::ranges::any_of(run.workspaceBytes, [&](int64_t bytes) { return bytes >= least; }) ? 1 : 0;
       for (const Event& event : events) {
         if (run.bufferBytes[event.buffer] >= least) alive += event.allocates ? 1 : -1;
-        supply_[level] = std::max(supply_[level], kRunsInCache * std::max<int64_t>(alive, 1));
+        supply_[level] = std::max(supply_[level], alive + alive / 2 + kSpareSegments);
       }
     }
   }

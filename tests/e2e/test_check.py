@@ -125,6 +125,7 @@ def test_a_file_saved_on_windows_reads_the_same(memplan, project, encoding):
 def test_init_writes_a_file_that_passes_and_never_overwrites(memplan, zoo, tmp_path):
     memplan("init", zoo / "wav2vec2.onnx", zoo / "small_classifier.onnx", cwd=tmp_path)
     written = (tmp_path / "memplan.toml").read_text()
+    assert 'runtime-version = "1.' in written
     memplan("check", cwd=tmp_path)
     assert "exists" in memplan("init", zoo / "bert.onnx", cwd=tmp_path, status=2).stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == [written]
@@ -172,7 +173,7 @@ def test_the_actions_step_passes_its_inputs_as_text(memplan, project, tmp_path):
 
 def test_a_leak_fails_a_model_that_shares_its_device(memplan, zoo, tmp_path):
     def check(version, status):
-        model = f'[[model]]\npath = "{zoo}/resnet50.onnx"\nruntime_version = "{version}"\neffort = 2\n'
+        model = f'[[model]]\npath = "{zoo}/resnet50.onnx"\nruntime_version = "{version}"\n'
         sizes = [
             model + 'name = "wide"\nres = "450..1000"\nbatch = 6\n',
             model + 'name = "small"\nres = 224\nbatch = 1\n',
@@ -182,3 +183,64 @@ def test_a_leak_fails_a_model_that_shares_its_device(memplan, zoo, tmp_path):
 
     assert check("1.30", 0) == ["fits", "fits"]
     assert check("1.26", 1) == ["does_not_fit", "fits"]
+
+
+def test_two_leaking_models_fare_as_two_replicas(memplan, project):
+    model = 'path = "zoo/wav2vec2.onnx"\ndim = { samples = "16000..160000" }\nbatch = 5\nruntime-version = "1.26"\n'
+    device = '[device]\nvram = "32G"\n'
+    assert "leak" in memplan("check", project(device, model, model), status=1).stdout
+    memplan("check", project(device, model + "replicas = 2"), status=1)
+
+
+def test_every_printed_limit_holds_its_batch(memplan, project, zoo):
+    result = memplan.json("check", project(T4, DETR, BERT, BERT + "batch = 2"))
+    assert [model["needs_limit"] for model in result["models"]] == [True, True, False]
+    assert result["models"][2]["gpu_mem_limit"] is None
+    for model, sizes in zip(result["models"], (["--res", "450..1000"], ["--dim", "seq=1..512"]), strict=False):
+        limit = f"gpu_mem_limit={model['gpu_mem_limit']}"
+        memplan(
+            zoo / model["model"].removeprefix("zoo/"), *sizes, "--gpu", "t4", "--batch", model["batch"], "--set", limit
+        )
+
+
+def test_a_pytorch_job_beside_another_needs_its_limit(memplan, project):
+    torch, other = memplan.json("check", project(T4, BERT + 'batch = 8\nruntime = "torch"', BERT + "batch = 2"))[
+        "models"
+    ]
+    assert torch["needs_limit"] and torch["live"]["bytes"] < torch["gpu_mem_limit"] <= torch["device_bytes"]
+    assert not other["needs_limit"]
+
+
+def test_a_baseline_names_the_part_that_grew_and_no_renamed_tensor(memplan, project, tmp_path):
+    file = project(T4, BERT + "batch = 4")
+    result = memplan.json("check", file)
+    (model,) = result["models"]
+    for index, tensor in enumerate(model["live"]["tensors"]):
+        tensor["name"] = f"renamed_{index}"
+
+    def regression(**smaller):
+        changed = {**model, "weights_bytes": model["weights_bytes"] - smaller.get("weights", 0)}
+        changed["live"] = {
+            **model["live"],
+            "bytes": model["live"]["bytes"] - smaller.get("weights", 0) - smaller.get("live", 0),
+        }
+        changed["reserved"] = {**model["reserved"], "bytes": model["reserved"]["bytes"] - sum(smaller.values())}
+        changed["total_bytes"] -= sum(smaller.values())
+        (tmp_path / "old.json").write_text(json.dumps({**result, "models": [changed]}))
+        message = memplan.json("check", file, "--baseline", tmp_path / "old.json", status=1)["cases"][-1]["message"]
+        return message.split("what grew: ")[1]
+
+    assert regression(weights=MIB).startswith("the weights (") and ";" not in regression(weights=MIB)
+    assert regression(slack=MIB).startswith("the workspace and the allocator's slack (")
+    assert regression(live=MIB).startswith("the activations (") and "above all" not in regression(live=MIB)
+
+
+def test_a_check_is_emitted_with_its_limits_and_its_shared_arena(memplan, project):
+    tuned = API + "tuned = true\nbatch = 4"
+    file = project(T4 + "[process.api]\nshared-arena = true\nin-turn = true\n", DETR + tuned, BERT + tuned, BERT)
+    result, config = memplan.json("check", file), json.loads(memplan("check", file, "--emit", "ort").stdout)
+    api, lone = config["processes"]
+    assert api["shared_arena_bytes"] == result["processes"][0]["shared_arena_bytes"] > 0
+    assert [model["region_bytes"] for model in api["models"]] == [0, 0]
+    assert lone["models"][0]["providers"][0][1] == {"gpu_mem_limit": str(result["models"][2]["gpu_mem_limit"])}
+    assert memplan("check", file, "--emit", "ort", "--vram", "2G", status=1).stdout == ""

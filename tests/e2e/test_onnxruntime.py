@@ -26,68 +26,6 @@ def test_the_zoo_matches_its_records(zoo):
     assert total > 80 and passed >= 0.95 * total, done.stdout
 
 
-def test_without_a_version_the_worst_counts(memplan, zoo):
-    def largest(*flags):
-        return memplan.json(zoo / "resnet50.onnx", "--res", "450..1000", "--vram", "15G", *flags)["max_batch"]
-
-    newest = largest("--runtime-version", "1.30")
-    assert largest() < newest and largest("--runtime-version", "1.26") < newest
-
-
-@pytest.mark.parametrize(
-    ("name", "flags", "broken"),
-    [
-        (
-            "grounding_dino",
-            ["--res", "450..1000", "--dim", "seq=1..256", "--vram", "4G", "--overhead", 0, "--runtime-version", "1.30"],
-            2,
-        ),
-        ("bert", ["--dim", "seq=1..512", "--vram", "15G", "--set", "gpu_mem_limit=2224029696"], 23),
-        ("gpt2_kv", ["--dim", "seq=1..512", "--dim", "past=1..512", "--vram", "15G", "--runtime-version", "1.26"], 32),
-    ],
-)
-def test_the_search_rules_out_batches_that_only_rare_or_long_orders_break(memplan, zoo, name, flags, broken):
-    assert 0 < memplan.json(zoo / f"{name}.onnx", *flags)["max_batch"] < broken
-
-
-@pytest.mark.parametrize(
-    ("name", "sizes", "budget", "broken"),
-    [
-        ("wav2vec2", "samples=16000..480000", "15G", 11),  # keys collide only far apart
-        ("bert", "seq=1..512", "4620M", 43),  # a short batch first, just under a power of two
-        ("detr", "height=450..1000 width=450..1000", "8G", 12),
-    ],
-)
-def test_the_search_finds_orders_of_two_runs(memplan, zoo, name, sizes, budget, broken):
-    flags = [f"--dim={size}" for size in sizes.split()] + ["--vram", budget, "--overhead", 0]
-    assert memplan.json(zoo / f"{name}.onnx", *flags, "--runtime-version", "1.30")["max_batch"] == broken - 1
-
-
-def test_a_longer_search_finds_a_rarer_order(memplan, zoo):
-    flags = [zoo / "swin.onnx", "--res", "450..1000", "--vram", "15G", "--overhead", 0, "--runtime-version", "1.30"]
-    usual, longer = (memplan.json(*flags, "--effort", effort) for effort in (1, 4))
-    assert longer["max_batch"] == 21 and longer["reserved"]["runs_tried"] > 3 * usual["reserved"]["runs_tried"]
-    assert "--effort" in memplan(*flags, "--effort", 0, status=2).stderr
-
-
-def test_a_leak_limits_the_batch_on_any_device(memplan, zoo):
-    flags = [zoo / "resnet50.onnx", "--res", "450..1000", "--vram", "40G"]
-    plan = memplan.json(*flags)
-    assert plan["max_batch"] < 5 and "1.23 to 1.28" in plan["failure"]["process"]
-    assert any("allow a batch of about" in note for note in plan["notes"])
-    assert memplan.json(*flags, "--set", "enable_mem_pattern=0")["max_batch"] > 30
-
-
-def test_a_leak_at_batch_one_is_a_warning_until_the_version_is_named(memplan, zoo):
-    flags = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..1000000", "--vram", "20G"]
-    plan = memplan.json(*flags)
-    assert plan["max_batch"] == 1 and len(plan["leak"]["order"]) > 10
-    assert memplan(*flags).stdout.splitlines()[1].startswith("Not under every version")
-    named = memplan.json(*flags, "--runtime-version", "1.26", status=1)
-    assert (named["max_batch"], named["smallest_device"]) == (0, None)
-    assert memplan.json(*flags, "--runtime-version", "1.30")["leak"] is None
-
-
 def test_the_tuned_region_holds_large_images_with_a_short_text(memplan, zoo):
     flags = [zoo / "grounding_dino.onnx", "--res", "450..1000", "--dim", "seq=1..256", "--tuned"]
     flags += ["--vram", "15G", "--overhead", 0]
@@ -128,10 +66,11 @@ def test_a_plan_holds_on_a_device_of_its_budget(memplan, zoo, stand_in, flags):
         assert 0.99 * run["predicted_low_bytes"] <= run["measured_bytes"] <= 1.01 * run["predicted_bytes"]
 
 
-def test_the_next_batch_really_fails_in_the_order_that_is_printed(memplan, zoo, stand_in):
-    flags = [zoo / "resnet50.onnx", *RESNET, *REPEATABLE, "--overhead", 0, "--runtime-version", "1.30"]
-    batch = memplan.json(*flags)["max_batch"] + 1
-    result = memplan.json("validate", *flags, "--batch", batch, status=1, env=stand_in.environment(capacity=4 << 30))
+def test_an_order_that_is_printed_really_fails(memplan, zoo, stand_in):
+    flags = [zoo / "bert.onnx", "--dim", "seq=1..512", "--vram", "4G", *REPEATABLE, "--overhead", 0]
+    flags += ["--runtime-version", "1.30", "--batch", 50]
+    assert memplan.json(*flags, status=1)["failure"]["order"][-1]["oom"]
+    result = memplan.json("validate", *flags, status=1, env=stand_in.environment(capacity=4 << 30))
     assert result["runs"][-1]["result"] == "out_of_memory"
 
 
@@ -156,7 +95,11 @@ def test_a_saved_profile_plans_elsewhere(memplan, zoo, stand_in, tmp_path):
     plan = memplan.json(*model, "--gpu", tmp_path / "gpu.json")
     assert plan["budget_bytes"] == memplan.json(*model, "--gpu", "auto", env=environment)["budget_bytes"] == 6 << 30
     assert (plan["overhead"]["basis"], plan["overhead"]["context_bytes"] >> 20) == ("measured", 300)
-    assert plan["overhead"]["workspace_bytes"] == pytest.approx(64 << 20, rel=0.05)
+    profile = json.loads((tmp_path / "gpu.json").read_text())
+    assert profile["workspace_bytes"] == pytest.approx(64 << 20, rel=0.05)
+    # It was measured at one shape of one model, and says nothing of others.
+    (tmp_path / "gpu.json").write_text(json.dumps({**profile, "workspace_bytes": 1}))
+    assert memplan.json(*model, "--gpu", tmp_path / "gpu.json") == plan
 
 
 def test_a_session_from_python_holds_the_tuned_batch_in_any_order(write_model, stand_in, tmp_path):

@@ -130,10 +130,10 @@ def test_a_file_of_2_gb_is_planned_in_little_memory(memplan, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "suite", ["shapes", "wild", "odd", "plan", "buckets", "allocator", "torch", "snapshots", "ort", "nodes"]
+    "suite", ["shapes", "wild", "odd", "plan", "buckets", "allocator", "torch", "snapshots", "ort", "nodes", "orders"]
 )
 def test_the_recorded_corpus(memplan, shared, suite):
-    need = {"ort": "0.95", "nodes": "0.994"}.get(suite, "1")
+    need = {"ort": "0.95", "nodes": "0.994", "orders": "0.8"}.get(suite, "1")
     command = [sys.executable, shared / "tools/score", "--memplan", memplan.path, "--need", need, suite]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

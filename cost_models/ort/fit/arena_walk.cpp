@@ -21,8 +21,9 @@ constexpr int64_t kUsualGrowth = 4;
 constexpr int64_t kAmpleGrowth = 32;
 /// A run with this many times its live bytes free in one piece opens no region.
 constexpr int64_t kSureRoom = 2;
-/// After this many rungs of a ladder that opened no region, the smaller ones will not either.
-constexpr int kQuietRungs = 4;
+/// After this many rungs of a ladder that opened no region, the smaller ones will not either. A varied round
+/// goes one further.
+constexpr size_t kQuietRungs = 3;
 /// The weights leave dozens of small holes, of which small requests use one or two.
 constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
@@ -30,7 +31,8 @@ constexpr size_t kGlanceWork = 200'000;
 constexpr size_t kVariedWork = 3'000'000;
 /// A move costs about this many beside its own.
 constexpr size_t kWorkOfMove = 16;
-constexpr size_t kMostRounds = 200;
+/// Few states are soon tried through.
+constexpr size_t kMostRounds = 32;
 
 class ArenaWalk {
  public:
@@ -199,7 +201,8 @@ class ArenaWalk {
 
     grows_.assign(moves_.rungCount(), std::nullopt);
     for (const std::vector<size_t>& ladder : moves_.ladders()) {
-      for (size_t place = 0, quiet = 0; place < ladder.size() && quiet < kQuietRungs && result_.holds; ++place) {
+      for (size_t place = 0, quiet = 0;
+           place < ladder.size() && quiet < kQuietRungs + (varies ? 1 : 0) && result_.holds; ++place) {
         const size_t rung = ladder[place];
         if (!block.isOwn && moves_.liveBytesOf(rung) <= freeBytes / kSureRoom) break;
         if (!grows_[rung]) {
