@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 from conftest import ROOT
-from memplan.torch import BucketSampler, PadToBucket, watch
+from memplan.torch import BucketSampler, PadToBucket, _as_cuda, watch
 from memplan.torch.trainer import WatchCallback
 
 MIB = 2**20
@@ -164,6 +164,41 @@ def test_the_sampler_reads_the_emitted_config(memplan, zoo):
     config = json.loads(memplan("buckets", zoo / "bert.onnx", *flags).stdout)
     assert list(BucketSampler(config, [9, 100, 64, 3], shuffle=False)) == [[0, 2], [3], [1]]
     assert PadToBucket(config)([torch.ones(9), torch.ones(64)]).shape == (2, 64)
+
+
+def test_the_loss_does_not_see_the_padding():
+    ids = torch.tensor([3, 1, 2])
+    sample = {"labels": ids, "input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0 + 1}
+    batch = PadToBucket({"buckets": [{"dims": {"seq": 5}, "batch": 1}]})([sample])
+    assert [field[0, 3:].tolist() for field in batch.values()] == [[-100, -100], [0, 0], [0, 0], [0, 0]]
+    logits, loss = torch.randn(5, 4), torch.nn.functional.cross_entropy
+    assert torch.allclose(loss(logits, batch["labels"][0]), loss(logits[:3], ids))
+
+
+@pytest.mark.parametrize(("dtype", "ignored"), [(torch.long, -100), (torch.uint8, 255)])
+def test_a_segmentation_mask_gets_the_ignore_index(dtype, ignored):
+    sample = {"image": torch.ones(3, 2, 2, dtype=torch.uint8), "segmentation_mask": torch.ones(2, 2, dtype=dtype)}
+    assert [int(field.flatten()[-1]) for field in PadToBucket(PLAN)([sample]).values()] == [0, ignored]
+
+
+@pytest.mark.parametrize(("key", "dtype"), [("mask", torch.long), ("labels", torch.float), (1, torch.long)])
+def test_a_field_whose_padding_is_not_clear_needs_a_fill(key, dtype):
+    image, field = torch.ones(3, 2, 2, dtype=torch.uint8), torch.ones(2, 2, dtype=dtype)
+    sample = (image, field) if key == 1 else {"image": image, key: field}
+    with pytest.raises(package.BadInputError, match=f"fill={{{key!r}: VALUE}}"):
+        PadToBucket(PLAN)([sample])
+    assert PadToBucket(PLAN, fill={key: 7})([sample])[key][0, -1, -1] == 7
+
+
+def test_a_function_that_the_trace_enters_again_keeps_its_keyword_defaults(monkeypatch):
+    def backward(value, *, factor=3):
+        return value * factor
+
+    monkeypatch.setattr(_as_cuda, "_REENTERED", (backward,))
+    mode = _as_cuda.AsCuda(
+        autocast=False, fuses_attention=False, groups_heads=False, on_sparse_gradient=None, on_cudnn_call=None
+    )
+    assert mode.__torch_function__(backward, (), (2,)) == 6
 
 
 class Sleepy(torch.utils.data.Dataset):

@@ -101,6 +101,12 @@ def _resized(image: torch.Tensor, options: Mapping[str, Any]) -> list[int] | Non
     ]
 
 
+def _with_globals(function: types.FunctionType, scope: dict[str, Any]) -> types.FunctionType:
+    copy = types.FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
 class AsCuda(torch.overrides.TorchFunctionMode):
     def __init__(
         self,
@@ -141,7 +147,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         if function in _REENTERED:
             scope = {**function.__globals__, "has_torch_function": lambda _: False}
             with self:
-                return types.FunctionType(function.__code__, scope, None, function.__defaults__)(*args, **kwargs)
+                return _with_globals(function, scope)(*args, **kwargs)
         if self._autocast and name in _AUTOCAST:
             args, kwargs = self._cast_all((args, kwargs), _AUTOCAST[name])
         if is_recurrent_layer(name, args):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from memplan._results import Buckets
 
 BucketPlan = Buckets | Mapping[str, Any] | FilePath
 Sides = tuple[int, ...]
+
+_LABELS = re.compile(r"(\w+_)?(labels?|label_ids|label_maps?|(seg|segmentation|semantic)(_?(masks?|maps?))?)")
+_INPUTS = re.compile(r"(\w+_)?(input_ids|attention_mask|token_type_ids|pixel_mask|pixel_values|input_values)|images?")
 
 
 def _read_buckets(plan: BucketPlan) -> list[tuple[Sides, int]]:
@@ -99,8 +103,11 @@ class PadToBucket:
     """A `collate_fn` that pads a batch to the whole shape of its bucket, at the bottom and the right.
 
     A sample is a tensor, or a tuple or dict of fields. Its first tensor gives its size: the last two axes of an image,
-    or `axis` of a sequence. Every field with that size is padded, with `fill[key]` or 0, and others are collated as
-    usual, or listed where their shapes differ. `mask` names a further field of a dict, which is 1 over the real data.
+    or `axis` of a sequence. Every field with that size is padded, and others are collated as usual, or listed where
+    their shapes differ. `mask` names a further field of a dict, which is 1 over the real data.
+
+    The padding is `fill[key]` where that is given. Otherwise labels and segmentation masks get the ignore index (-100,
+    or 255 in uint8), and floats, booleans and the usual inputs get 0. Any other integer field is refused.
     """
 
     def __init__(
@@ -119,6 +126,21 @@ class PadToBucket:
         if not isinstance(value, torch.Tensor) or not all(-value.ndim <= axis < value.ndim for axis in self._axes):
             return None
         return tuple(value.shape[axis] for axis in self._axes)
+
+    def _fill_of(self, key: str | int, dtype: torch.dtype, *, leads: bool) -> float:
+        if key in self._fill:
+            return self._fill[key]
+        name = str(key).lower()
+        is_integer = not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+        if _LABELS.fullmatch(name):
+            if is_integer:
+                return -100 if dtype.is_signed else 255
+        elif not is_integer or _INPUTS.fullmatch(name) or (leads and isinstance(key, int)):
+            return 0
+        raise BadInputError(
+            f"it is not clear what to pad the field {key!r} ({dtype}) with, and a loss would train on a wrong value; "
+            f"give fill={{{key!r}: VALUE}}, such as -100 for labels or 0 for an input"
+        )
 
     def _pad(self, values: Sequence[torch.Tensor], sides: Sides, fill: float) -> torch.Tensor:
         shape = list(values[0].shape)
@@ -148,7 +170,8 @@ class PadToBucket:
         for key in keys:
             values = [sample[key] for sample in samples]
             if [self._size_of(value) for value in values] == sizes:
-                fields[key] = self._pad(values, self._shapes[bucket], self._fill.get(key, 0))
+                fill = self._fill_of(key, values[0].dtype, leads=key == lead)
+                fields[key] = self._pad(values, self._shapes[bucket], fill)
             else:
                 fields[key] = _collate_or_list(values)
         if not isinstance(first, Mapping):
