@@ -8,8 +8,8 @@
 #include "cli/json_writer.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "core/whole_text.h"
 #include "cost_models/torch/allocator/caching_allocator.h"
-#include "size_lists/text_stream.h"
 
 namespace memplan {
 namespace {

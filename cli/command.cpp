@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "core/progress.h"
 
 namespace memplan {
@@ -33,9 +35,11 @@ std::vector<std::unique_ptr<Command>> allCommands() {
   return commands;
 }
 
+void Console::tell(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 void Console::warn(std::string_view message) {
   endProgress();
-  fmt::print(stderr, "memplan: warning: {}\n", message);
+  Console::tell(fmt::format("memplan: warning: {}\n", message));
 }
 
 }  // namespace memplan

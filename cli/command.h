@@ -17,6 +17,8 @@ struct Flag {
   std::string help;
   /// A list takes the flag any number of times, and a bool takes no value.
   std::variant<std::string*, std::vector<std::string>*, bool*> target;
+  /// It names a file to write. Any other FILE or PATH is an input, which no output may replace.
+  bool isOutput = false;
 };
 
 /// Where a command writes. The result is held back until the command returns, so that an error leaves none of it.
@@ -24,6 +26,8 @@ struct Console {
   std::string out;
   bool colour = false;
 
+  /// On standard error, at once. Where that is closed or full, the text is lost and the command goes on.
+  static void tell(std::string_view text);
   /// One line on standard error, at once.
   static void warn(std::string_view message);
 };

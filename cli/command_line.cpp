@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <unistd.h>
@@ -5,12 +6,14 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <csignal>
 #include <cstring>
 
 #include "cli/command.h"
 #include "cli/json_writer.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/protected_files.h"
 #include "core/text.h"
 
 namespace memplan {
@@ -72,6 +75,24 @@ void declareFlag(CLI::App& app, const Flag& flag) {
   throw BadInput(fmt::format("unexpected argument {}; see {} --help", quote(extras.front()), usageName(command)));
 }
 
+/// Before any work. Files that other files name are protected as they are read.
+void refuseOutputsOverInputs(const std::vector<Flag>& flags) {
+  for (const Flag& flag : flags) {
+    if (flag.isOutput || (flag.valueName != "FILE" && flag.valueName != "PATH")) continue;
+    if (const auto* path = std::get_if<std::string*>(&flag.target)) protectInput(**path);
+    if (const auto* paths = std::get_if<std::vector<std::string>*>(&flag.target))
+      std::ranges::for_each(**paths, protectInput);
+  }
+  for (const Flag& flag : flags)
+    if (flag.isOutput) requireUnprotected(*std::get<std::string*>(flag.target), flag.name);
+}
+
+/// The next file to be opened would take a closed stream's number, and get its text. The stand-in still fails in use.
+void occupyClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 /// False if the arguments asked for help or the version, which is then in the console.
 bool parseArguments(Command& command, const Commands& commands, const std::vector<std::string>& arguments,
                     Console& console) {
@@ -96,11 +117,12 @@ bool parseArguments(Command& command, const Commands& commands, const std::vecto
   std::vector<std::string> extras = app.remaining();
   std::erase(extras, "--");
   if (!extras.empty()) refuseExtra(extras, arguments, flags, command, commands);
+  refuseOutputsOverInputs(flags);
   return true;
 }
 
 ExitCode reportUndecided(const Command& command, const std::string& why, Console& console) {
-  fmt::print(stderr, "memplan: undecided: {}\n", why);
+  Console::tell(fmt::format("memplan: undecided: {}\n", why));
   console.out.clear();
   if (command.json) {
     JsonWriter::document(console.out,
@@ -112,6 +134,9 @@ ExitCode reportUndecided(const Command& command, const std::string& why, Console
 }  // namespace
 
 int runCommandLine(const Commands& commands, const std::vector<std::string>& arguments) {
+  occupyClosedStreams();
+  // Only a reader of the result that has gone ends the program, and not one of the messages.
+  const auto onBrokenPipe = std::signal(SIGPIPE, SIG_IGN);
   const auto named = std::find_if(commands.begin() + 1, commands.end(), [&](const auto& command) {
     return !arguments.empty() && command->about().name == arguments.front();
   });
@@ -128,7 +153,7 @@ int runCommandLine(const Commands& commands, const std::vector<std::string>& arg
       code = command.run(console);
     }
   } catch (const BadInput& error) {
-    fmt::print(stderr, "memplan: error: {}\n", error.what());
+    Console::tell(fmt::format("memplan: error: {}\n", error.what()));
     return static_cast<int>(ExitCode::BadInput);
   } catch (const Undecided& error) {
     code = reportUndecided(command, error.what(), console);
@@ -138,9 +163,10 @@ int runCommandLine(const Commands& commands, const std::vector<std::string>& arg
     code = reportUndecided(command, fmt::format("a fault in memplan ({}); please report it", printable(error.what())),
                            console);
   }
+  std::signal(SIGPIPE, onBrokenPipe);
   if (std::fwrite(console.out.data(), 1, console.out.size(), stdout) != console.out.size() ||
       std::fflush(stdout) != 0) {
-    fmt::print(stderr, "memplan: error: cannot write the result ({})\n", std::strerror(errno));
+    Console::tell(fmt::format("memplan: error: cannot write the result ({})\n", std::strerror(errno)));
     return static_cast<int>(ExitCode::BadInput);
   }
   return static_cast<int>(code);

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "core/byte_size.h"
 #include "core/error.h"
+#include "core/protected_files.h"
 #include "core/text.h"
 #include "measure/installed_ort.h"
 
@@ -39,7 +42,11 @@ std::optional<int64_t> ModelFlags::parsedBatch() const {
 
 SourceModel ModelFlags::read() const {
   if (path.empty()) throw BadInput("no model is given; try memplan model.onnx --res 450..1000 --vram 15G, or --help");
-  return readModel(path);
+  protectInput(path);
+  SourceModel source = readModel(path);
+  for (const auto& [weights, length] : source.externalFiles)
+    protectInput(std::filesystem::path(path).parent_path() / weights);
+  return source;
 }
 
 InputRequest ModelFlags::parse() const {

@@ -17,9 +17,9 @@ void showFolderProgress(size_t done, size_t total) {
   constexpr size_t kWidth = 30, kFilesPerUpdate = 256;
   static const bool isTerminal = isatty(STDERR_FILENO) != 0;
   if (!isTerminal || (done % kFilesPerUpdate != 0 && done < total)) return;
-  if (done == total) return fmt::print(stderr, "\r\x1b[K");
-  fmt::print(stderr, "\rReading images [{:<{}}] {} of {}", std::string(kWidth * done / total, '#'), kWidth, done,
-             total);
+  if (done == total) return Console::tell("\r\x1b[K");
+  Console::tell(
+      fmt::format("\rReading images [{:<{}}] {} of {}", std::string(kWidth * done / total, '#'), kWidth, done, total));
 }
 
 void warnOfSamples(Model& model, const std::string& what, std::vector<std::string> names, size_t count) {
@@ -49,6 +49,8 @@ AxisSize rangeOfSides(const SizeList& list, int64_t Sample::*side, SizesFlags::S
 }
 
 bool needsRange(const AxisGroup& group) { return group.dimension.values.empty() && group.formula.empty(); }
+
+bool lacksImageRange(const AxisGroup& group) { return group.dimension.role == AxisRole::Height && needsRange(group); }
 
 void giveImagesARange(const SizeList& list, const InputLayout& layout, SizesFlags::Sides sides, InputRequest& request) {
   int64_t longest = 0;
@@ -98,7 +100,8 @@ std::optional<BucketAxes> findBucketAxes(const Domain& domain, const std::string
   return candidates.size() == 1 ? std::optional(BucketAxes{candidates[0]}) : std::nullopt;
 }
 
-void narrowToSamples(const SizeList& list, int64_t Sample::*side, Dimension& dimension) {
+void narrowToSamples(const SizeList& list, int64_t Sample::*side, SizesFlags::Narrowing narrowing,
+                     Dimension& dimension) {
   std::vector<int64_t> sides;
   for (const Sample& sample : list.samples) {
     const auto padded = dimension.values.atOrAbove(sample.*side);
@@ -109,11 +112,49 @@ void narrowToSamples(const SizeList& list, int64_t Sample::*side, Dimension& dim
     }
     sides.push_back(*padded);
   }
+  if (narrowing == SizesFlags::Narrowing::None) return;
   llvm::sort(sides);
   IntSet values;
   for (const int64_t value : sides) values.add(Interval::of(value));
-  const bool isFew = std::ssize(values.intervals()) <= limits::kTabulatedRange;
-  dimension.values = isFew ? values : dimension.values.within(values.hull());
+  const bool keepsGaps =
+      narrowing == SizesFlags::Narrowing::ToTheSamples && std::ssize(values.intervals()) <= limits::kTabulatedRange;
+  dimension.values = keepsGaps ? values : dimension.values.within(values.hull());
+}
+
+std::string describeSamples(const SizedModel& sized) {
+  const SizeList& list = *sized.sizes;
+  const Sample& largest = *std::ranges::max_element(list.samples, {}, [](const Sample& sample) {
+    return static_cast<double>(sample.height) * static_cast<double>(sample.width);
+  });
+  return fmt::format("the {} of --sizes, of which the largest is {}{}: {}", counted(list.total(), "sample"),
+                     describeExtent(extentOf(largest), *sized.axes), sized.resize ? " once resized" : "",
+                     list.describe(largest));
+}
+
+/// With no data, the images may be anything that the rule gives.
+void loadForResizeRule(SizedModel& sized, InputRequest inputs, const SourceModel& source, SizesFlags::Sides sides) {
+  const InputLayout layout = layOutInputs(source.graph, inputs);
+  const auto isImage = [](const InputAxes& input) { return llvm::is_contained(input.roles, AxisRole::Height); };
+  if (llvm::none_of(layout.inputs, isImage))
+    throw BadInput("--resize applies to images, but no input of this model is an image; leave it out");
+  const auto largest = sized.resize->largest();
+  if (!largest && llvm::any_of(layout.groups, lacksImageRange))
+    throw BadInput("--resize sets no limit on the longer side; add longest=L to it, or give --res or --sizes");
+  if (largest) {
+    SizeList ends{.isImages = true, .samples = {{.height = largest->first, .width = largest->second}}};
+    if (sized.resize->kind != ResizeRule::Kind::Exact) ends.samples.push_back({.height = 1, .width = 1});
+    giveImagesARange(ends, layout, sides, inputs);
+  }
+  sized.model = loadModel(source, inputs);
+  sized.axes = findBucketAxes(sized.model.domain, "", true);
+  if (!largest || !sized.axes || !sized.axes->width) return;
+  const Extent most{largest->first, largest->second};
+  if (!BucketSpace(sized.model.domain, *sized.axes).padded(most)) {
+    throw BadInput(fmt::format("--resize gives images up to {}, beyond the ranges; widen them, or leave them out",
+                               describeExtent(most, *sized.axes)));
+  }
+  sized.model.assumptions.push_back(
+      fmt::format("--resize leaves no image beyond {}", describeExtent(most, *sized.axes)));
 }
 
 std::optional<double> parseRate(const std::string& text) {
@@ -128,25 +169,32 @@ std::optional<double> parseRate(const std::string& text) {
 }  // namespace
 
 void SizesFlags::declare(std::vector<Flag>& flags) {
-  flags.insert(flags.end(),
-               {{"--sizes", "PATH", "The data's sizes: CSV, COCO JSON, JSON Lines, or a folder of images", &path},
-                {"--resize", "RULE", "Resize those first, as Hugging Face does: shortest=800,longest=1333", &resize},
-                {"--columns", "FIELD=NAME", "Where the sizes are: width=w_px,height=h_px, or length=n", &columns},
-                {"--rate", "N", "Samples or frames in a second, to convert durations", &rate},
-                {"--length-dim", "NAME", "The dimension that is the samples' length, if several could be", &dimension},
-                {"--ignore-exif", "", "Take images as stored, without their EXIF orientation", &ignoreExif}});
+  flags.insert(
+      flags.end(),
+      {{"--sizes", "PATH", "The data's sizes: CSV, COCO JSON, JSON Lines, or a folder of images", &path},
+       {"--resize", "RULE", "Images are resized first, as Hugging Face does: shortest=800,longest=1333", &resize},
+       {"--columns", "FIELD=NAME", "Where the sizes are: width=w_px,height=h_px, or by position: length=2", &columns},
+       {"--rate", "N", "Samples or frames in a second, to convert durations", &rate},
+       {"--length-dim", "NAME", "The dimension that is the samples' length, if several could be", &dimension},
+       {"--ignore-exif", "", "Take images as stored, without their EXIF orientation", &ignoreExif}});
 }
 
 SizedModel SizesFlags::load(InputRequest inputs, const SourceModel& source, Sides sides) const {
   SizedModel sized{.rate = parseRate(rate)};
+  if (!resize.empty()) sized.resize = ResizeRule::parse(resize);
   if (path.empty()) {
-    if (!resize.empty() || !columns.empty() || ignoreExif)
-      throw BadInput("--resize, --columns and --ignore-exif apply to the data's sizes; add --sizes");
-    sized.model = loadModel(source, inputs);
-    sized.axes = findBucketAxes(sized.model.domain, dimension, true);
+    if (!columns.empty() || ignoreExif)
+      throw BadInput("--columns and --ignore-exif apply to the data's sizes; add --sizes");
+    if (sized.resize && !dimension.empty())
+      throw BadInput("--length-dim is for lengths, and --resize for images; give one of them");
+    if (sized.resize) {
+      loadForResizeRule(sized, std::move(inputs), source, sides);
+    } else {
+      sized.model = loadModel(source, inputs);
+      sized.axes = findBucketAxes(sized.model.domain, dimension, true);
+    }
     return sized;
   }
-  if (!resize.empty()) sized.resize = ResizeRule::parse(resize);
   const InputLayout layout = layOutInputs(source.graph, inputs);
   SizeListOptions options{columns, sized.rate, !ignoreExif, {}, showFolderProgress};
   for (const AxisGroup& group : layout.groups)
@@ -162,8 +210,7 @@ SizedModel SizesFlags::load(InputRequest inputs, const SourceModel& source, Side
   } else {
     throw BadInput("--length-dim is for lengths, but --sizes lists images; leave it out, or add --columns length=NAME");
   }
-  const auto isImageSide = [](const AxisGroup& g) { return g.dimension.role == AxisRole::Height && needsRange(g); };
-  if (!list.isImages && dimension.empty() && llvm::any_of(layout.groups, isImageSide))
+  if (!list.isImages && dimension.empty() && llvm::any_of(layout.groups, lacksImageRange))
     throw BadInput("--sizes lists lengths, but this model takes images; list widths and heights, or add --res");
   sized.model = loadModel(source, inputs);
   Domain& domain = sized.model.domain;
@@ -171,9 +218,10 @@ SizedModel SizesFlags::load(InputRequest inputs, const SourceModel& source, Side
   if (!sized.axes || sized.axes->width.has_value() != list.isImages)
     throw BadInput("--sizes: it is not clear which dimension the sizes are for; name it with --length-dim");
   if (sides == Sides::OfTheData) {
-    narrowToSamples(list, &Sample::height, domain.dimensions[sized.axes->height]);
-    if (list.isImages) narrowToSamples(list, &Sample::width, domain.dimensions[*sized.axes->width]);
+    narrowToSamples(list, &Sample::height, narrowing, domain.dimensions[sized.axes->height]);
+    if (list.isImages) narrowToSamples(list, &Sample::width, narrowing, domain.dimensions[*sized.axes->width]);
   }
+  sized.model.assumptions.push_back(describeSamples(sized));
   warnOfSkipped(sized);
   return sized;
 }

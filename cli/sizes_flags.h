@@ -23,12 +23,16 @@ struct SizesFlags {
     ForBuckets,  ///< The range that a flag gives, or else any from the smallest sample to a little past the largest.
   };
 
+  /// How far Sides::OfTheData narrows the ranges.
+  enum class Narrowing : uint8_t { ToTheSamples, ToTheirSpan, None };
+
   std::string path;
   std::string resize;
   std::string columns;
   std::string rate;
   std::string dimension;
   bool ignoreExif = false;
+  Narrowing narrowing = Narrowing::ToTheSamples;
 
   void declare(std::vector<Flag>& flags);
   SizedModel load(InputRequest inputs, const SourceModel& source, Sides sides) const;

@@ -2,14 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <cstring>
+#include <filesystem>
+#include <optional>
 
 #include "core/error.h"
+#include "core/protected_files.h"
 #include "core/text.h"
 
 namespace memplan {
@@ -28,12 +31,41 @@ int writeAndClose(int descriptor, std::string_view content, bool flushes) {
   return ::close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
+bool namesDescriptor(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::equivalent(path.parent_path(), "/dev/fd", error);
+}
+
+/// Where the links lead, whether or not a file is there. It stops at a descriptor: /dev/stdout gives /dev/fd/1.
+std::filesystem::path followLinks(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int i = 0; i < kMostLinks && !namesDescriptor(path) && std::filesystem::is_symlink(path, error); ++i)
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  return path;
+}
+
+/// The open descriptor that `target` names, or the standard stream that is redirected to it.
+std::optional<int> descriptorOf(const std::filesystem::path& target) {
+  if (int named = 0; namesDescriptor(target) && llvm::to_integer(target.filename().native(), named)) return named;
+  struct stat file = {};
+  if (::stat(target.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream = {};
+    if (::fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino)
+      return descriptor;
+  }
+  return std::nullopt;
+}
+
 int replaceFile(const std::string& path, std::string_view content) {
+  const std::string target = followLinks(path);
+  // Through the descriptor, the content follows what the stream already holds.
+  if (const auto stream = descriptorOf(target)) return writeAndClose(::dup(*stream), content, false);
   struct stat existing = {};
-  const bool exists = ::stat(path.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) return writeAndClose(::open(path.c_str(), O_WRONLY), content, false);
-  char resolved[PATH_MAX];
-  const std::string target = ::realpath(path.c_str(), resolved) != nullptr ? resolved : path;
+  const bool exists = ::stat(target.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) return writeAndClose(::open(target.c_str(), O_WRONLY), content, false);
+  if (exists && ::access(target.c_str(), W_OK) != 0) return errno;
   const std::string draft = fmt::format("{}.{}.tmp", target, ::getpid());
   const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) return errno;
@@ -41,12 +73,14 @@ int replaceFile(const std::string& path, std::string_view content) {
   int error = writeAndClose(descriptor, content, true);
   if (error == 0 && ::rename(draft.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) ::unlink(draft.c_str());
+  protectOutput(target);
   return error;
 }
 
 }  // namespace
 
 void writeFileAtomically(const std::string& path, std::string_view content, std::string_view flag) {
+  requireUnprotected(path, flag);
   if (const int error = replaceFile(path, content); error != 0) {
     throw BadInput(fmt::format("{}: cannot write {} ({}); give another path", flag, quote(path), std::strerror(error)));
   }

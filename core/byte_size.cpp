@@ -22,6 +22,14 @@ std::optional<long double> unitSize(std::string_view unit) {
   return std::nullopt;
 }
 
+/// Without a unit, less than this is meant as MiB, GiB or a share: no card, and nothing set aside on one, is so small.
+int64_t leastWithoutUnit(std::string_view flag) {
+  constexpr int64_t kLeastOfADevice = 100'000;
+  for (const std::string_view ofADevice : {"--vram", "--reserve", "--overhead", "--headroom", "--ram"})
+    if (flag == ofADevice) return kLeastOfADevice;
+  return flag == "--scratch" || flag == "--max-growth" ? kKiB : 1;
+}
+
 }  // namespace
 
 int64_t parseByteSize(std::string_view text, std::string_view flag) {
@@ -37,6 +45,10 @@ int64_t parseByteSize(std::string_view text, std::string_view flag) {
   if (!size) {
     throw BadInput(fmt::format("{}: unknown unit {} in {}; use K, M, G or T (powers of 1024), or KB, MB, GB or TB",
                                flag, quote(unit), quote(text)));
+  }
+  if (unit.empty() && count != 0 && (count != std::floor(count) || count < leastWithoutUnit(flag))) {
+    throw BadInput(fmt::format("{0}: {1} has no unit, and is hardly meant as bytes; write {2}G, {2}M or {2}B", flag,
+                               quote(text), number));
   }
   // The nudge keeps 0.3GB from landing a hair under a whole number.
   const long double bytes = std::floor(count * *size + 1e-6L);

@@ -20,7 +20,9 @@ size_t printableLength(llvm::StringRef text) {
   if (first < 0x80) return llvm::isPrint(text.front()) ? 1 : 0;
   if (llvm::isLegalUTF8Sequence(text.bytes_begin(), text.bytes_end()) == 0) return 0;
   const bool control = first == 0xc2 && text.bytes_begin()[1] < 0xa0;
-  return control ? 0 : llvm::getNumBytesForUTF8(first);
+  // XML cannot carry these two, even escaped.
+  const bool noCharacter = text.startswith("\xEF\xBF\xBE") || text.startswith("\xEF\xBF\xBF");
+  return control || noCharacter ? 0 : llvm::getNumBytesForUTF8(first);
 }
 
 }  // namespace

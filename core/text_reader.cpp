@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/protected_files.h"
 
 namespace memplan {
 namespace text_streams {
@@ -48,6 +49,7 @@ struct DecodedText {
 using text_streams::kReadPieceBytes;
 
 ByteSource bytesOfFile(const std::string& path) {
+  protectInput(path == "-" ? "/dev/stdin" : path);
   gzFile opened = path == "-" ? gzdopen(::dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb");
   if (opened == nullptr) throw BadInput(fmt::format("cannot be opened: {}; check the path", std::strerror(errno)));
   return [file = std::shared_ptr<gzFile_s>(opened, gzclose), buffer = std::string(kReadPieceBytes, '\0')]() mutable {

@@ -1,16 +1,15 @@
 #include "job/profile.h"
 
 #include <fmt/core.h>
-#include <llvm/Support/ConvertUTF.h>
 
 #include <cmath>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "core/byte_size.h"
 #include "core/error.h"
 #include "core/limits.h"
 #include "core/text.h"
+#include "core/whole_text.h"
 
 namespace memplan {
 namespace {
@@ -36,11 +35,6 @@ std::string profileText(const nlohmann::json& profile, const char* key) {
 }
 
 nlohmann::json parseProfileJson(std::string_view text) {
-  // PowerShell saves text as UTF-16.
-  const llvm::ArrayRef<char> bytes(text.data(), text.size());
-  std::string converted;
-  if (llvm::hasUTF16ByteOrderMark(bytes) && text.size() % 2 == 0 && llvm::convertUTF16ToUTF8String(bytes, converted))
-    text = converted;
   try {
     return nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const nlohmann::json::exception&) {
@@ -81,15 +75,13 @@ DeviceProfile parseDeviceProfile(std::string_view text) {
           .model = profileText(json, "model")};
 }
 
-DeviceProfile readDeviceProfile(const std::string& path) try {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kLargestProfileBytes, '\0');
-  if (!file || file.read(text.data(), std::ssize(text)).bad())
-    throw BadInput(fmt::format("cannot be read; {}", kProfileRemedy));
-  text.resize(file.gcount());
-  return parseDeviceProfile(text);
-} catch (const BadInput& error) {
-  throw BadInput(fmt::format("{}: {}", printable(path), error.what()));
+DeviceProfile readDeviceProfile(const std::string& path) {
+  const std::string text = readSmallText(path, kLargestProfileBytes);
+  try {
+    return parseDeviceProfile(text);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", printable(path), error.what()));
+  }
 }
 
 }  // namespace memplan

@@ -21,14 +21,14 @@ struct UsualNames {
 
 constexpr UsualNames kUsualNames[] = {
     {Field::Height, 1, "imageheight imgheight imageh imgh"},
-    {Field::Height, 2, "height heightpx heightpixels"},
+    {Field::Height, 2, "height heights heightpx heightpixels"},
     {Field::Height, 3, "h hpx"},
     {Field::Width, 1, "imagewidth imgwidth imagew imgw"},
-    {Field::Width, 2, "width widthpx widthpixels"},
+    {Field::Width, 2, "width widths widthpx widthpixels"},
     {Field::Width, 3, "w wpx"},
     {Field::Size, 1, "resolution dimensions imagesize wxh"},
     {Field::Size, 2, "size sizepx"},
-    {Field::Length, 2, "length len seqlen seqlength sequencelength lengthtokens"},
+    {Field::Length, 2, "length lengths len lens seqlen seqlens seqlength sequencelength lengthtokens"},
     {Field::Length, 3, "tokens ntokens numtokens tokencount inputids nsamples numsamples frames nframes numframes"},
     {Field::Seconds, 1, "duration durations durationsec durationsecs durationseconds seconds lengthsec"},
     {Field::Count, 1, "count frequency freq"},
@@ -54,7 +54,14 @@ std::string columnKey(std::string_view name) {
   return key;
 }
 
-bool isSizeField(Field field) { return field != Field::Count && field != Field::Name; }
+bool isSizeField(Field field) { return llvm::is_contained(kSizeFields, field); }
+
+/// As "num_tokens" does, while "tokens" may be the tokens themselves.
+bool namesAnAmount(std::string_view key) {
+  if (key.ends_with('s')) key.remove_suffix(1);
+  return key.find("length") != std::string_view::npos || key.ends_with("len") || key.ends_with("count") ||
+         key.starts_with("num") || key == "ntoken" || key == "nsample" || key == "nframe";
+}
 
 }  // namespace
 
@@ -72,6 +79,10 @@ ColumnMatcher::ColumnMatcher(const SizeListOptions& options)
     aliases_.push_back({columnKey(sides[1]), static_cast<Field>(name - kFieldNames.begin()), kChosenRank});
   }
   const std::vector<Alias> chosen = aliases_;
+  const auto isPosition = [](const Alias& alias) {
+    return alias.key.size() <= 3 && llvm::all_of(alias.key, llvm::isDigit);
+  };
+  choosesByNumber_ = !chosen.empty() && llvm::all_of(chosen, isPosition);
   const auto addUnlessChosen = [&](const Alias& usual) {
     const auto replaces = [&](const Alias& choice) {
       const bool otherSide = choice.field <= Field::Width && usual.field <= Field::Width;
@@ -87,9 +98,12 @@ ColumnMatcher::ColumnMatcher(const SizeListOptions& options)
   for (const std::string& name : options.lengthNames) addUnlessChosen({columnKey(name), Field::Length, 1});
 }
 
-bool ColumnMatcher::knows(std::string_view name) const {
+std::optional<ListMeaning> ColumnMatcher::listMeaning(std::string_view name) const {
   const std::string key = columnKey(name);
-  return llvm::any_of(aliases_, [&](const Alias& alias) { return alias.key == key; });
+  const auto alias = llvm::find_if(aliases_, [&](const Alias& known) { return known.key == key; });
+  if (alias == aliases_.end()) return std::nullopt;
+  if (alias->field != Field::Length || namesAnAmount(key)) return ListMeaning::Column;
+  return key.ends_with("ids") ? ListMeaning::Sequence : ListMeaning::Unclear;
 }
 
 std::optional<RowLayout> ColumnMatcher::layoutOf(llvm::ArrayRef<std::string> names) const {

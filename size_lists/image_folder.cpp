@@ -10,6 +10,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/protected_files.h"
 #include "core/text.h"
 #include "size_lists/image_header.h"
 
@@ -75,6 +76,7 @@ SizeList readImageFolder(const std::string& folder, const SizeListOptions& optio
   for (size_t i = 0; i < files.size(); ++i) {
     try {
       if (auto header = headerOfFile(fs::path(folder) / files[i])) {
+        protectInput(fs::path(folder) / files[i]);
         if (header->turned && options.applyExif) std::swap(header->height, header->width);
         turned += header->turned ? 1 : 0;
         list.samples.push_back({.height = header->height,

@@ -6,7 +6,7 @@
 namespace memplan {
 
 /// Streams COCO JSON, JSON Lines, or one array of records or of lengths. Only a record's top level is read.
-/// A list, such as `input_ids`, stands for its length.
+/// ListMeaning says what a list there stands for.
 void readJsonSizes(TextStream& stream, RowCollector& rows);
 
 }  // namespace memplan

@@ -66,6 +66,11 @@ std::pair<int64_t, int64_t> ResizeRule::apply(int64_t height, int64_t width) con
   return width < height ? std::pair(longSide, shortSide) : std::pair(shortSide, longSide);
 }
 
+std::optional<std::pair<int64_t, int64_t>> ResizeRule::largest() const {
+  if (kind != Kind::Edges) return std::pair(first, second);
+  return second > 0 ? std::optional(std::pair(second, second)) : std::nullopt;
+}
+
 void resizeAll(SizeList& list, const ResizeRule& rule) {
   if (!list.isImages) throw BadInput("--resize applies to images, but --sizes lists lengths; leave it out");
   for (Sample& sample : list.samples) {

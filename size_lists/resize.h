@@ -21,6 +21,8 @@ struct ResizeRule {
   static ResizeRule parse(std::string_view text);
   /// The new height and width. A side can come out as 0, and above the longest edge.
   std::pair<int64_t, int64_t> apply(int64_t height, int64_t width) const;
+  /// The greatest height and width that it aims at. Empty where it has no longest edge.
+  std::optional<std::pair<int64_t, int64_t>> largest() const;
 };
 
 /// Images that lose a side altogether move to SizeList::skipped. Throws BadInput for a list of lengths.

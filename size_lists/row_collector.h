@@ -22,6 +22,7 @@ class RowCollector {
   RowCollector(std::string path, const SizeListOptions& options)
       : path_(std::move(path)), rate_(options.rate), matcher_(options) {}
 
+  const std::string& path() const { return path_; }
   const ColumnMatcher& matcher() const { return matcher_; }
   void add(const RowLayout& layout, const Row& row);
   [[noreturn]] void fail(uint32_t line, std::string_view why) const;

@@ -6,7 +6,7 @@
 namespace memplan {
 
 /// Reads CSV, TSV and their like. The header is the first line that names a size under one of the usual delimiters.
-/// One column of lengths or of WIDTHxHEIGHT needs no header.
+/// With no header: one column of sizes, a fairseq manifest, a Kaldi list, or the positions that --columns gives.
 void readTableSizes(TextStream& stream, RowCollector& rows);
 
 }  // namespace memplan

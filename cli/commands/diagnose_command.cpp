@@ -182,8 +182,7 @@ class DiagnoseCommand final : public Command {
         throw BadInput("give both --load-time and --step-time, and no file");
       return diagnoseLoader(hints.loader);
     }
-    if (path_.empty() && ::isatty(STDIN_FILENO) != 0)
-      fmt::print(stderr, "memplan: paste the message, then press Ctrl-D\n");
+    if (path_.empty() && ::isatty(STDIN_FILENO) != 0) Console::tell("memplan: paste the message, then press Ctrl-D\n");
     // Errors about the model name it themselves.
     bool isReadingModel = false;
     if (suspect_.hasModel()) {

@@ -63,7 +63,7 @@ class InitCommand final : public Command {
   std::vector<Flag> flags() override {
     return {{"MODEL", "FILE", "ONNX models", &models_},
             {"--gpu", "NAME", "The device; by default t4", &gpu_},
-            {"--output", "FILE", "Where to write; by default memplan.toml", &output_}};
+            {"--output", "FILE", "Where to write; by default memplan.toml", &output_, /*isOutput=*/true}};
   }
 
   ExitCode run(Console& console) override {

@@ -20,7 +20,8 @@ class PlanCommand final : public Command {
     std::vector<Flag> flags;
     plan_.declare(flags);
     plan_.declareEffort(flags);
-    flags.push_back({"--certificate", "FILE", "Write the proof of the live peak as SMT-LIB", &certificate_});
+    flags.push_back(
+        {"--certificate", "FILE", "Write the proof of the live peak as SMT-LIB", &certificate_, /*isOutput=*/true});
     emit_.declare(flags);
     html_.declare(flags);
     return flags;
@@ -29,6 +30,7 @@ class PlanCommand final : public Command {
   ExitCode run(Console& console) override {
     Job job = plan_.job();
     emit_.prepare(job, json);
+    emit_.fillGaps(job, plan_.sizes);
     const PlannedModel planned =
         plan_.plan(job, plan_.model.read(), {.advice = !emit_.isGiven(), .certificate = !certificate_.empty()});
     const Plan& plan = planned.plan;

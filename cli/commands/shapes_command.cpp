@@ -67,7 +67,7 @@ class ShapesCommand final : public Command {
       }
       console.out += describeSummary(model, validity) + table.text();
     }
-    if (!unbounded.empty()) fmt::print(stderr, "memplan: undecided: {}\n", unbounded);
+    if (!unbounded.empty()) Console::tell(fmt::format("memplan: undecided: {}\n", unbounded));
     return cause != nullptr ? ExitCode::DoesNotFit : unbounded.empty() ? ExitCode::Ok : ExitCode::Undecided;
   }
 

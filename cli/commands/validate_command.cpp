@@ -31,7 +31,7 @@ class ValidateCommand final : public Command {
          {"--ort-library", "FILE", "The libonnxruntime to open; by default that of the pip package", &library_},
          {"--region", "SIZE", "With --run: pre-size the arena with this, in place of the plan's region", &region_},
          {"--replay", "", "Make the plan's allocations on the GPU, with no ONNX Runtime", &replay_},
-         {"--save-profile", "FILE", "Write the measured device, for --gpu FILE", &profile_}});
+         {"--save-profile", "FILE", "Write the measured device, for --gpu FILE", &profile_, /*isOutput=*/true}});
     return flags;
   }
 
@@ -97,8 +97,8 @@ class ValidateCommand final : public Command {
         work_.sequences.front().points.push_back(parsePoint(model.domain, parseCoordinates(text, "--run"), "--run"));
     }
     work_.onRunStart = [&](const RunSequence& sequence, size_t run) {
-      fmt::print(stderr, "memplan: {}: run {} of {}, {}\n", sequence.title, run + 1, sequence.points.size(),
-                 model.domain.format(sequence.points[run]));
+      Console::tell(fmt::format("memplan: {}: run {} of {}, {}\n", sequence.title, run + 1, sequence.points.size(),
+                                model.domain.format(sequence.points[run])));
     };
     const Validation validation = validate(model.graph, runtime, work_, machine_);
     if (!profile_.empty()) {

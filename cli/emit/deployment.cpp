@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace memplan {
 namespace {
@@ -30,12 +31,35 @@ void takeMemory(Deployment& deployment, const Budget& budget, const Fit& fit) {
 
 }  // namespace
 
-Point Profile::smallest() const { return plannedCorner(shapes, lowerCorner(shapes.box())); }
 Point Profile::largest() const { return plannedCorner(shapes, upperCorner(shapes.box())); }
 
 const BucketAxes& Deployment::axes() const {
   if (!sized.axes) throw BadInput("it needs image sides or a length; name the length's dimension with --length-dim");
   return *sized.axes;
+}
+
+Point Deployment::spanStart(const Profile& profile) const {
+  const Box box = profile.shapes.box();
+  Point start = plannedCorner(profile.shapes, lowerCorner(box));
+  plannedCorner(profile.shapes, upperCorner(box));
+  // Of the shapes that were asked for, the plan leaves out only those that the model rejects, which cannot run.
+  const Domain& asked = sized.model.domain;
+  for (size_t i = 0; i < box.size(); ++i) {
+    if (asked.dimensions[i].values.within(box[i]) == IntSet(box[i])) continue;
+    throw BadInput(
+        fmt::format("it would allow every {} from {} to {}, and the plan has gaps there; plan that whole range",
+                    printable(asked.dimensions[i].name), box[i].lo, box[i].hi));
+  }
+  if (llvm::any_of(Evaluator(asked.constraints).over(box), [](Interval holds) { return holds.lo < 1; }))
+    throw BadInput(
+        "it would allow shapes that --where or --res may leave out; plan plain ranges, or use memplan buckets");
+  return start;
+}
+
+bool Deployment::computesIn(DataType type) const {
+  return llvm::any_of(sized.model.graph.tensors, [&](const Tensor& tensor) {
+    return type == (tensor.type == DataType::Float32 ? options.precision.value_or(tensor.type) : tensor.type);
+  });
 }
 
 Extent Deployment::sidesOf(const Profile& profile) const {

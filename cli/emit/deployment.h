@@ -10,8 +10,7 @@ struct Profile {
   int64_t batch = 1;
   int64_t samples = 0;
 
-  /// Throw BadInput where a constraint cuts off that corner, since a format with ranges would allow it.
-  Point smallest() const;
+  /// Throws BadInput where a constraint cuts off that corner, since a format with ranges would allow it.
   Point largest() const;
 };
 
@@ -29,6 +28,10 @@ struct Deployment {
 
   /// Throws BadInput where the model has no clear image sides or length.
   const BucketAxes& axes() const;
+  /// For a format that allows every shape from this one to the largest. Throws BadInput unless all were planned.
+  Point spanStart(const Profile& profile) const;
+  /// Whether the planned model has tensors of this type, as its file or --precision makes them.
+  bool computesIn(DataType type) const;
   /// The largest sides of a profile.
   Extent sidesOf(const Profile& profile) const;
   /// For a format with one profile: the one that holds the others, with a note of that. Throws BadInput for none.

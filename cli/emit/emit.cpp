@@ -16,6 +16,7 @@ struct ConfigFormat {
   bool printsTunedSettings = false;
   bool hasComments = false;
   bool configuresTraining = false;
+  bool spansRanges = false;
 
   bool suits(RuntimeKind runtime) const {
     return runtimes.empty() || std::ranges::count(split(runtimes, ' '), nameOf(runtime)) > 0;
@@ -23,10 +24,10 @@ struct ConfigFormat {
 };
 
 constexpr ConfigFormat kConfigFormats[] = {
-    {"trtexec", writeTrtexecCommand, "tensorrt"},
-    {"polygraphy", writePolygraphyCommand, "tensorrt"},
+    {.name = "trtexec", .write = writeTrtexecCommand, .runtimes = "tensorrt", .spansRanges = true},
+    {.name = "polygraphy", .write = writePolygraphyCommand, .runtimes = "tensorrt", .spansRanges = true},
     {.name = "ort", .write = writeOrtConfig, .runtimes = "ort-cuda ort-cpu", .printsTunedSettings = true},
-    {"ort-tensorrt", writeOrtTensorRtConfig, "tensorrt"},
+    {.name = "ort-tensorrt", .write = writeOrtTensorRtConfig, .runtimes = "tensorrt", .spansRanges = true},
     {.name = "triton", .write = writeTritonConfig, .runtimes = "ort-cuda ort-cpu tensorrt", .hasComments = true},
     {.name = "torch", .write = writeTorchConfig, .runtimes = "torch", .printsTunedSettings = true},
     {"huggingface", writeHuggingFaceConfig, ""},
@@ -70,6 +71,26 @@ ConfigNotes notesOnPlan(const ConfigFormat& format, const Deployment& deployment
   return notes;
 }
 
+/// True if that adds any size.
+bool widenToWholeRanges(InputRequest& inputs) {
+  bool isWider = inputs.res.boxes.size() > 1;
+  const auto widen = [&](IntSet& values) {
+    if (values.intervals().size() < 2) return;
+    values = IntSet(values.hull());
+    isWider = true;
+  };
+  if (!inputs.res.boxes.empty()) {
+    Resolutions::Sides sides = inputs.res.hull();
+    widen(sides.heights);
+    widen(sides.widths);
+    inputs.res.boxes = {sides};
+  }
+  for (auto& [name, size] : inputs.dims) widen(size.values);
+  for (auto& [name, shape] : inputs.shapes) std::ranges::for_each(shape, widen);
+  for (auto& [name, value] : inputs.values) widen(value.range);
+  return isWider;
+}
+
 }  // namespace
 
 void EmitFlag::declare(std::vector<Flag>& flags) {
@@ -82,6 +103,20 @@ void EmitFlag::prepare(Job& job, bool json) const {
   const ConfigFormat& format = findConfigFormat(name);
   if (json) throw BadInput("--emit and --json both replace the report; give one of them");
   if (format.printsTunedSettings && format.suits(job.runtime.kind)) job.runtime.tuned = true;
+  if (format.write == writeTritonConfig && job.budget.bytes && !job.runtime.runsOnHost())
+    job.budget.bytes = std::max<int64_t>(*job.budget.bytes - kTritonPoolBytes, 1);
+}
+
+void EmitFlag::fillGaps(Job& job, SizesFlags& sizes) const {
+  if (!isGiven()) return;
+  const ConfigFormat& format = findConfigFormat(name);
+  const bool servesEngine = format.write == writeTritonConfig && job.runtime.kind == RuntimeKind::TensorRt;
+  if (!format.spansRanges && !servesEngine) return;
+  const bool isWider = widenToWholeRanges(job.inputs);
+  // The steps that samples are padded to are gone, so their own sizes no longer bound a batch.
+  sizes.narrowing = isWider ? SizesFlags::Narrowing::None : SizesFlags::Narrowing::ToTheirSpan;
+  if (isWider)
+    Console::tell("memplan: note: A profile has no gaps, so the sizes between those given are planned too.\n");
 }
 
 std::string EmitFlag::write(const Deployment& deployment) const {
@@ -102,7 +137,7 @@ std::string EmitFlag::write(const Deployment& deployment) const {
     if (format.hasComments) {
       comments += fmt::format("# {}\n", printable(note));
     } else {
-      fmt::print(stderr, "memplan: note: {}\n", printable(note));
+      Console::tell(fmt::format("memplan: note: {}\n", printable(note)));
     }
   }
   return comments + config;

@@ -10,8 +10,10 @@ struct EmitFlag {
 
   void declare(std::vector<Flag>& flags);
   bool isGiven() const { return !name.empty(); }
-  /// Checks the format, and plans under the tuned settings for one that prints them. Throws BadInput.
+  /// Checks the format, and adapts the job to its consumer: the tuned settings, or Triton's pool. Throws BadInput.
   void prepare(Job& job, bool json) const;
+  /// For a plain plan in a format that allows every size between two ends: plans those sizes too.
+  void fillGaps(Job& job, SizesFlags& sizes) const;
   /// Its notes go into comments where the format has them, else to standard error. Empty, with a warning, where nothing
   /// fits. Throws BadInput where the format cannot say what the plan needs.
   std::string write(const Deployment& deployment) const;

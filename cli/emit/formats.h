@@ -2,6 +2,7 @@
 
 #include "cli/emit/deployment.h"
 #include "cli/json_writer.h"
+#include "core/byte_size.h"
 
 /// One writer for each --emit format. A config never allows more than the plan did: a writer that cannot keep to that
 /// throws BadInput with the reason.
@@ -19,6 +20,8 @@ std::string writeOrtTensorRtConfig(const Deployment& deployment, ConfigNotes& no
 std::string writeTrtexecCommand(const Deployment& deployment, ConfigNotes& notes);
 std::string writePolygraphyCommand(const Deployment& deployment, ConfigNotes& notes);
 // triton_config.cpp
+/// The server's default --cuda-memory-pool-byte-size, which it takes on each GPU.
+constexpr int64_t kTritonPoolBytes = 64 * kMiB;
 std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes);
 // batch_lists.cpp
 std::string writeTorchConfig(const Deployment& deployment, ConfigNotes& notes);

@@ -107,12 +107,18 @@ std::string writeHuggingFaceConfig(const Deployment& deployment, ConfigNotes& no
   // An image larger than pad_size is an error there, which is what keeps to the plan.
   const int64_t height = largest[axes.height];
   const int64_t width = largest[*axes.width];
-  const ResizeRule rule = deployment.sized.resize.value_or(ResizeRule{ResizeRule::Kind::Within, height, width});
-  const bool resizes = deployment.sized.resize || !deployment.sized.sizes;
-  return fmt::format(
-      "{{{}, \"do_pad\": true, \"pad_size\": {{\"height\": {}, \"width\": {}}}}}\n",
-      resizes ? fmt::format(R"("do_resize": true, "size": {{{}}})", huggingFaceSize(rule)) : R"("do_resize": false)",
-      height, width);
+  const std::optional<ResizeRule>& rule = deployment.sized.resize;
+  if (!rule) {
+    notes.emplace_back(
+        "The processor keeps its own resizing, and fails if that gives more than pad_size; plan with its rule as "
+        "--resize.");
+  }
+  notes.emplace_back(
+      "Some processors, such as those of BEiT, ConvNeXt, DPT and ViLT, ignore pad_size; pad their output with "
+      "memplan.torch.PadToBucket.");
+  return fmt::format("{{{}\"do_pad\": true, \"pad_size\": {{\"height\": {}, \"width\": {}}}}}\n",
+                     rule ? fmt::format(R"("do_resize": true, "size": {{{}}}, )", huggingFaceSize(*rule)) : "", height,
+                     width);
 }
 
 std::string writeKohyaConfig(const Deployment& deployment, ConfigNotes& notes) {

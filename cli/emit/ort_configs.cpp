@@ -87,8 +87,10 @@ std::string writeOrtTensorRtConfig(const Deployment& deployment, ConfigNotes& no
       writeProvider(json, "TensorrtExecutionProvider", [&] {
         // 0 would mean no limit.
         json.field("trt_max_workspace_size", std::to_string(std::max<int64_t>(deployment.workspaceBytes, 1)));
+        if (deployment.computesIn(DataType::Float16)) json.field("trt_fp16_enable", "True");
+        if (deployment.computesIn(DataType::BFloat16)) json.field("trt_bf16_enable", "True");
         if (inputs.empty()) return;
-        json.field("trt_profile_min_shapes", profileShapes(inputs, profile.smallest()));
+        json.field("trt_profile_min_shapes", profileShapes(inputs, deployment.spanStart(profile)));
         json.field("trt_profile_opt_shapes", profileShapes(inputs, profile.largest()));
         json.field("trt_profile_max_shapes", profileShapes(inputs, profile.largest()));
       });

@@ -3,8 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "cli/emit/formats.h"
+#include "cli/emit/reported_dims.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "cost_models/ort/ort_settings.h"
 
 namespace memplan {
 namespace {
@@ -20,6 +22,7 @@ constexpr std::pair<DataType, std::string_view> kTritonTypes[] = {
 constexpr std::pair<std::string_view, std::string_view> kTritonParameters[] = {
     {"gpu_mem_limit", "gpu_mem_limit"},
     {"arena_extend_strategy", "arena_extend_strategy"},
+    {"cudnn_conv_algo_search", "cudnn_conv_algo_search"},
     {"enable_mem_pattern", "enable_mem_pattern"},
     {"enable_cpu_mem_arena", "enable_mem_arena"},
     {"memory.enable_memory_arena_shrinkage", "memory.enable_memory_arena_shrinkage"},
@@ -29,7 +32,9 @@ constexpr std::pair<std::string_view, std::string_view> kTritonParameters[] = {
 class TritonTensors {
  public:
   TritonTensors(const Deployment& deployment, const Profile& profile)
-      : precision_(deployment.options.precision), point_(profile.largest()) {
+      : precision_(deployment.options.precision),
+        point_(profile.largest()),
+        outputDims_(reportedOutputDims(deployment)) {
     const auto batch = profile.shapes.find(AxisRole::Batch);
     if (!batch || profile.shapes.dimensions[*batch].symbol.isConstant()) return;
     const IntSet& values = profile.shapes.dimensions[*batch].values;
@@ -39,6 +44,7 @@ class TritonTensors {
       const Dims& shape = graph.tensors[id].shape;
       if (batch_ && (shape.empty() || shape.front() != *batch_)) batch_.reset();
     }
+    if (llvm::any_of(outputDims_, [](const auto& dims) { return !dims.empty() && dims.front() != -1; })) batch_.reset();
   }
 
   /// Triton forms batches only along the first axis of every input and output, and at every size up to the largest.
@@ -53,16 +59,15 @@ class TritonTensors {
     return '"' + text + '"';
   }
 
-  std::string typeAndDims(const Tensor& tensor, bool isOutput) const {
+  /// `output` is the tensor's place among the outputs, and empty for an input.
+  std::string typeAndDims(const Tensor& tensor, std::optional<size_t> output = std::nullopt) const {
     const DataType type = tensor.type == DataType::Float32 ? precision_.value_or(tensor.type) : tensor.type;
     const auto* known = llvm::find_if(kTritonTypes, [&](const auto& entry) { return entry.first == type; });
     if (known == std::end(kTritonTypes) || tensor.form != Value::Form::Tensor)
       throw BadInput(fmt::format("Triton has no type for {}; export it as a plain tensor", quote(tensor.name)));
     std::vector<int64_t> dims;
-    for (size_t axis = batches() ? 1 : 0; axis < tensor.rank(); ++axis) {
-      const bool isOpen = isOutput && !tensor.shape[axis].isConstant();
-      dims.push_back(isOpen ? -1 : evaluate(tensor.boundedShape()[axis], point_));
-    }
+    for (size_t axis = batches() ? 1 : 0; axis < tensor.rank(); ++axis)
+      dims.push_back(output ? outputDims_[*output][axis] : evaluate(tensor.boundedShape()[axis], point_));
     if (llvm::is_contained(dims, 0))
       throw BadInput(fmt::format("{} has a dimension of 0, which Triton cannot declare; plan it with 1 or more",
                                  quote(tensor.name)));
@@ -70,30 +75,66 @@ class TritonTensors {
     return fmt::format("data_type: TYPE_{} dims: [ {} ]", known->second, fmt::join(dims, ", "));
   }
 
-  std::string declare(const Tensor& tensor, bool isOutput) const {
+  std::string declare(const Tensor& tensor, std::optional<size_t> output = std::nullopt) const {
     const bool isScalar = tensor.rank() == (batches() ? 1 : 0);
-    return fmt::format("{} [ {{ name: {} {}{} }} ]\n", isOutput ? "output" : "input", name(tensor),
-                       typeAndDims(tensor, isOutput), isScalar ? " reshape { shape: [ ] }" : "");
+    return fmt::format("{} [ {{ name: {} {}{} }} ]\n", output ? "output" : "input", name(tensor),
+                       typeAndDims(tensor, output), isScalar ? " reshape { shape: [ ] }" : "");
   }
 
  private:
   std::optional<DataType> precision_;
   Point point_;
+  std::vector<std::vector<int64_t>> outputDims_;
   std::optional<Expr> batch_;
 };
 
-/// They stay at the top level: the backend resets three of them where they are given only to the CUDA accelerator.
-std::string tritonParameters(const Deployment& deployment) {
+std::string_view tritonGraphLevel(std::string_view level) {
+  if (level == "ORT_ENABLE_BASIC") return "-1";
+  if (level == "ORT_ENABLE_EXTENDED") return "1";
+  if (level == "ORT_DISABLE_ALL") return "2";
+  throw BadInput(fmt::format("Triton has no optimisation level for {}; plan with another", level));
+}
+
+/// Parameters stay at the top level: the backend resets three of them where they are given only to the accelerator.
+std::string tritonSettings(const Deployment& deployment) {
   std::string text;
+  std::string optimization;
+  std::string accelerator;
   for (auto [key, value] : deployment.runtime->facts().settings) {
+    if (key == "graph_optimization_level") {
+      optimization = fmt::format("  graph {{ level: {} }}\n", tritonGraphLevel(value));
+      continue;
+    }
+    if (key == "use_tf32" || key == "cudnn_conv_use_max_workspace") {
+      accelerator += fmt::format(R"( parameters {{ key: "{}" value: "{:d}" }})", key, parseOrtFlag(key, value));
+      continue;
+    }
     const auto* known =
         llvm::find_if(kTritonParameters, [&, &wanted = key](const auto& entry) { return entry.first == wanted; });
     if (known == std::end(kTritonParameters))
       throw BadInput(fmt::format("Triton has no parameter for {}; plan without that setting", key));
     if (key == "arena_extend_strategy") value = value == "kSameAsRequested" ? "1" : "0";
+    if (key == "cudnn_conv_algo_search") value = value == "HEURISTIC" ? "1" : "0";
     text += fmt::format("parameters {{ key: \"{}\" value {{ string_value: \"{}\" }} }}\n", known->second, value);
   }
-  return text;
+  if (!accelerator.empty())
+    optimization += fmt::format("  execution_accelerators {{ gpu_execution_accelerator [ {{ name: \"cuda\"{} }} ] }}\n",
+                                accelerator);
+  return optimization.empty() ? text : fmt::format("{}optimization {{\n{}}}\n", text, optimization);
+}
+
+/// Triton uses an engine's first profile unless it is told another.
+std::string tritonInstance(const Deployment& deployment, const Profile& profile, ConfigNotes& notes) {
+  const RuntimeOptions& options = deployment.options;
+  const bool isEngine = options.kind == RuntimeKind::TensorRt;
+  if (!options.runsOnHost())
+    notes.push_back(fmt::format("The plan leaves {} for Triton's CUDA pool; add a larger one to --reserve.",
+                                formatBytes(kTritonPoolBytes)));
+  if (isEngine)
+    notes.push_back(fmt::format("Build the engine by --emit trtexec with these flags, and {}M more in --reserve.",
+                                kTritonPoolBytes / kMiB));
+  return fmt::format("instance_group [ {{ count: 1 kind: {}{} }} ]\n", options.runsOnHost() ? "KIND_CPU" : "KIND_GPU",
+                     isEngine ? fmt::format(R"( profile: [ "{}" ])", &profile - deployment.profiles.data()) : "");
 }
 
 }  // namespace
@@ -115,11 +156,11 @@ std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes) 
                                  options.kind == RuntimeKind::TensorRt ? "tensorrt" : "onnxruntime",
                                  tensors.batches() ? profile.batch : 0);
   const Graph& graph = deployment.sized.model.graph;
-  for (const TensorId input : graph.main.inputs) text += tensors.declare(graph.tensors[input], /*isOutput=*/false);
-  for (const TensorId output : graph.main.outputs) text += tensors.declare(graph.tensors[output], /*isOutput=*/true);
+  for (const TensorId input : graph.main.inputs) text += tensors.declare(graph.tensors[input]);
+  for (size_t i = 0; i < graph.main.outputs.size(); ++i)
+    text += tensors.declare(graph.tensors[graph.main.outputs[i]], i);
   if (tensors.batches()) text += "dynamic_batching { }\n";
-  text += fmt::format("instance_group [ {{ count: 1 kind: {} }} ]\n", options.runsOnHost() ? "KIND_CPU" : "KIND_GPU");
-  text += tritonParameters(deployment);
+  text += tritonInstance(deployment, profile, notes) + tritonSettings(deployment);
 
   // Warming up the worst case moves a failure to load time. Zeros are wrong for an input that --value steers.
   if (llvm::any_of(graph.main.inputs, [&](TensorId input) { return graph.tensors[input].elements.has_value(); }))
@@ -127,8 +168,7 @@ std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes) 
   text += fmt::format("model_warmup [ {{\n  name: \"largest\" batch_size: {}\n", tensors.batches() ? profile.batch : 1);
   for (const TensorId input : graph.main.inputs) {
     text += fmt::format("  inputs {{ key: {} value {{ {} zero_data: true }} }}\n",
-                        TritonTensors::name(graph.tensors[input]),
-                        tensors.typeAndDims(graph.tensors[input], /*isOutput=*/false));
+                        TritonTensors::name(graph.tensors[input]), tensors.typeAndDims(graph.tensors[input]));
   }
   return text + "} ]\n";
 }

@@ -11,7 +11,7 @@
 #include "core/byte_size.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "size_lists/text_stream.h"
+#include "core/whole_text.h"
 
 namespace memplan {
 namespace {

@@ -28,8 +28,9 @@ std::string formatJUnit(const GateResult& result) {
   for (const GateCase& test : result.cases) {
     xml += fmt::format(R"(    <testcase classname="memplan" name="{}" file="{}" line="{}">)", markupText(test.name),
                        markupText(result.path), test.line);
+    // GitLab shows only the body, and other readers only the attribute.
     if (test.verdict != Verdict::Fits)
-      xml += fmt::format("<{} message=\"{}\"/>", test.verdict == Verdict::Undecided ? "error" : "failure",
+      xml += fmt::format("<{0} message=\"{1}\">{1}</{0}>", test.verdict == Verdict::Undecided ? "error" : "failure",
                          markupText(test.message));
     xml += "</testcase>\n";
   }
@@ -41,8 +42,8 @@ void reportToGitHub(const GateResult& result, const std::string& report) {
   if (active == nullptr || std::string_view(active) != "true") return;
   // The runner reads both streams, and standard output may be JSON.
   const auto annotate = [&](const std::string& name, size_t line, const std::string& message) {
-    fmt::print(stderr, "::error file={},line={},title={}::{}\n", escapeForGitHub(result.path, true), line,
-               escapeForGitHub("memplan: " + name, true), escapeForGitHub(message, false));
+    Console::tell(fmt::format("::error file={},line={},title={}::{}\n", escapeForGitHub(result.path, true), line,
+                              escapeForGitHub("memplan: " + name, true), escapeForGitHub(message, false)));
   };
   for (const GateCase& test : result.cases)
     if (test.verdict != Verdict::Fits) annotate(test.name, test.line, test.message);

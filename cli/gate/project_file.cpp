@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "size_lists/text_stream.h"
+#include "core/whole_text.h"
 
 namespace memplan {
 namespace {
@@ -197,7 +197,7 @@ void GateFlags::declare(std::vector<Flag>& flags) {
       {{"--headroom", "SIZE", "Memory that must stay free: 500M, or 10% of the budget", &headroom},
        {"--baseline", "FILE", "The --json of an earlier check or plan, to compare with", &baseline},
        {"--max-growth", "SIZE", "How much more than its baseline a model may need: 100M or 5%; else 0", &maxGrowth},
-       {"--junit", "FILE", "Also write the result as JUnit XML", &junit}});
+       {"--junit", "FILE", "Also write the result as JUnit XML", &junit, /*isOutput=*/true}});
 }
 
 ProjectFile readProjectFile(const std::string& path) { return ProjectReader(path).read(); }

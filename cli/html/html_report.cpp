@@ -19,7 +19,8 @@ constexpr std::string_view kScript =
 }  // namespace
 
 void HtmlFlag::declare(std::vector<Flag>& flags) {
-  flags.push_back({"--html", "FILE", "Also write the report with charts, as one file that works offline", &path});
+  flags.push_back({"--html", "FILE", "Also write the report with charts, as one file that works offline", &path,
+                   /*isOutput=*/true});
 }
 
 void HtmlFlag::write(const std::string& report, llvm::function_ref<void(JsonWriter&)> charts) const {

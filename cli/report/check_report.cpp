@@ -78,6 +78,8 @@ std::vector<std::string> checkNotes(const GateResult& result) {
   for (size_t t = 0; t < result.plans.size(); ++t) {
     if (const std::string& cause = result.plans[t].plan.fit.cause; !cause.empty())
       notes.push_back(fmt::format("{} could do with far less: {}.", printable(result.device.tenants[t].name), cause));
+    for (const std::string& assumption : result.models[t].model.assumptions)
+      notes.push_back(fmt::format("{} assumes {}.", printable(result.device.tenants[t].name), assumption));
     for (const std::string& note : planNotes(result.models[t].model, result.plans[t].plan))
       if (!llvm::is_contained(notes, note)) notes.push_back(note);
   }

@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "core/text.h"
+#include "core/whole_text.h"
 
 namespace memplan {
 namespace {
@@ -57,9 +58,10 @@ bool isText(std::string_view head) {
 
 std::optional<std::string> describeForeignFile(std::string_view head) {
   if (head.empty()) return "is empty; export or download the model again";
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  const std::string text = decodeText(head);
   for (const Signature& signature : kSignatures) {
-    if (hasAt(head, signature.offset, signature.magic)) return std::string(signature.description);
+    if (hasAt(head, signature.offset, signature.magic) || hasAt(text, signature.offset, signature.magic))
+      return std::string(signature.description);
   }
   if (head.starts_with("PK\x03\x04")) {
     const bool torch = head.find(".pkl") != std::string_view::npos || head.find("/data/") != std::string_view::npos;
@@ -72,9 +74,9 @@ std::optional<std::string> describeForeignFile(std::string_view head) {
   if (hasAt(head, 2, "\0\0{\""sv)) return std::string(kEngine);
   if (head.find_first_not_of('\0') == std::string_view::npos)
     return "starts with zeros; the download may be unfinished";
-  if (!isText(head)) return std::nullopt;
-  if (trim(head).starts_with('<')) return "is an HTML or XML page, not an ONNX model; download the raw file again";
-  if (trim(head).starts_with('{')) return "is JSON, not an ONNX model; name the .onnx file";
+  if (!isText(text)) return std::nullopt;
+  if (trim(text).starts_with('<')) return "is an HTML or XML page, not an ONNX model; download the raw file again";
+  if (trim(text).starts_with('{')) return "is JSON, not an ONNX model; name the .onnx file";
   return "is text, not a binary ONNX model; name the .onnx file, or save it with onnx.save";
 }
 

@@ -42,6 +42,16 @@ def test_a_portrait_beside_a_landscape_pads_to_a_square(memplan, zoo, tmp_path):
     assert memplan.json(zoo / "detr.onnx", *flags)["live"]["at"] == square
 
 
+def test_every_report_says_how_many_samples_were_read_and_the_largest(memplan, zoo, tmp_path):
+    (tmp_path / "train.tsv").write_text("/audio\na.flac\t16000\nb.flac\t48000\nc.flac\t8000\n")
+    model = f'[[model]]\npath = "{zoo}/wav2vec2.onnx"\nsizes = "train.tsv"\nbatch = 1\n'
+    (tmp_path / "memplan.toml").write_text('[device]\nvram = "8G"\n' + model)
+    plan = [zoo / "wav2vec2.onnx", "--sizes", "train.tsv", "--batch", 1]
+    for command in (plan, ["buckets", *plan], ["simulate", *plan], ["check"]):
+        report = " ".join(memplan(*command, cwd=tmp_path).stdout.split())
+        assert "the 3 samples of --sizes, of which the largest is 48000: b.flac (line 3)" in report
+
+
 def test_tensorrt_lies_in_the_band_of_the_published_engine(memplan, zoo):
     plan = memplan.json(zoo / "resnet50.onnx", "--res", 224, "--batch", 1, "--runtime", "tensorrt")
     block = plan["reserved"]["bytes"] - plan["weights_bytes"] - 4 * (3 * 224 * 224 + 1000)
@@ -78,7 +88,7 @@ def test_triton_reads_its_config(memplan, zoo):
 
     command = [zoo / "resnet50.onnx", "--res", 512, "--vram", "4G"]
     config = text_format.Parse(memplan(*command, "--emit", "triton").stdout, ModelConfig())
-    assert config.max_batch_size == memplan.json(*command)["max_batch"]
+    assert config.max_batch_size == memplan.json(*command, "--reserve", "64M")["max_batch"]
     assert list(config.input[0].dims) == [3, 512, 512]
 
 
@@ -87,7 +97,7 @@ def test_transformers_pads_to_the_bucket(memplan, images):
     from transformers import DetrImageProcessorPil
 
     processor = DetrImageProcessorPil(**json.loads(memplan(*images, "--buckets", 1, "--emit", "huggingface").stdout))
-    assert processor(numpy.zeros((480, 640, 3), "uint8"))["pixel_values"][0].shape == (3, 800, 1024)
+    assert processor(numpy.zeros((400, 500, 3), "uint8"))["pixel_values"][0].shape == (3, 800, 1024)
 
 
 def test_lhotse_takes_its_constraint(memplan, zoo):

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <unistd.h>
+#include <fstream>
 #include "core/error.h"
 #include "job/budget.h"
 
@@ -34,10 +36,14 @@ TEST(DeviceProfile, ReadsBackWhatWasWritten) {
 
 TEST(DeviceProfile, ReadsWhatWindowsSaves) {
   const std::string text = formatDeviceProfile(kSavedProfile);
-  EXPECT_EQ(parseDeviceProfile("\xEF\xBB\xBF" + text), kSavedProfile);
   std::string wide = "\xFF\xFE";
   for (const char c : text) wide += {c, '\0'};
-  EXPECT_EQ(parseDeviceProfile(wide), kSavedProfile);
+  const std::string path = testing::TempDir() + "profile-" + std::to_string(getpid());
+  for (const std::string& bytes : {"\xEF\xBB\xBF" + text, wide, wide.substr(2)}) {
+    std::ofstream(path, std::ios::binary) << bytes;
+    EXPECT_EQ(readDeviceProfile(path), kSavedProfile);
+  }
+  std::remove(path.c_str());
 }
 
 TEST(DeviceProfile, GivesABudgetItsContextAndItsCard) {

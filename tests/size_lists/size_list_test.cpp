@@ -16,8 +16,8 @@ namespace {
 using testing::HasSubstr;
 
 /// "HEIGHTxWIDTH" or the length of each sample, with "*COUNT"; or the error.
-std::string readSizes(const std::string& content, const SizeListOptions& options = {}) {
-  const std::string path = fmt::format("{}sizes-{}", testing::TempDir(), getpid());
+std::string readSizes(const std::string& content, const SizeListOptions& options = {}, const char* name = "sizes") {
+  const std::string path = fmt::format("{}{}-{}", testing::TempDir(), name, getpid());
   std::ofstream(path, std::ios::binary) << content;
   std::vector<std::string> words;
   try {
@@ -55,6 +55,7 @@ TEST(SizeTable, FilesAsPeopleSaveThemGiveTheSameSizes) {
            "filename,width,height,class\na,640,480,cat\nb,1024,768,cat\na,640,480,dog\n",
            asUtf16("width\theight\r\n640\t480\r\n1024\t768\r\n", false),
            asUtf16("width,height\n640,480\n1024,768", true),
+           asUtf16("width,height\n640,480\n1024,768", false).substr(2),
        }) {
     EXPECT_EQ(readSizes(content), "480x640 768x1024") << content;
   }
@@ -79,7 +80,7 @@ TEST(SizeTable, NamesTheLineOfABadRow) {
       {"width,height\n0,2\n", "line 2: the size is 0"},
       {"width,height\n640.5,2\n", "not a whole number"},
       {"width,height\n640,5,480,5\n", "line 2: there are 4 cells under 2 headings"},
-      {"width,height\n\"1,2\n", "line 2: the row does not end"},
+      {"width,height\n\"1,2\n", "line 2: 'width' is '\"1', which is not a number"},
       {"width\theight\n1.000\t768\n", "line 2: 'width' is '1.000', which could have a decimal or a thousands mark"},
       {"id;length\n1;1.000\n", "line 2: 'length' is '1.000', which could have a decimal or a thousands mark"},
       {"id,length\na,1\nTotal,1\n", "line 3: this looks like a row of totals"},
@@ -91,7 +92,7 @@ TEST(SizeTable, NamesTheLineOfABadRow) {
       {"width,height\n", "lists no sizes"},
       {"", "lists no sizes"},
       {std::string("PK\3\4\0\0", 6), "is not text"},
-      {asUtf16("length\n1", false) + "x", "broken UTF-16"},
+      {asUtf16("length\n1", false) + std::string("\0\xD8\n\0", 4), "line 2: 'length' is"},
       {"\x1F\x8B\x08", "damaged gzip"},
   };
   for (const auto& [content, message] : cases) EXPECT_THAT(readSizes(content), HasSubstr(message)) << content;
@@ -102,6 +103,74 @@ TEST(SizeTable, ReadsAcrossThePiecesOfALongFile) {
   for (int i = 0; i < 100'000; ++i) content += "123\r\n";
   EXPECT_THAT(readSizes(content + "bad\r\n"), HasSubstr("line 100002:"));
   EXPECT_THAT(readSizes(asUtf16(content + "bad\r\n", true)), HasSubstr("line 100002:"));
+}
+
+TEST(SizeTable, AStrayQuoteHidesNoSample) {
+  EXPECT_EQ(readSizes("text\ttokens\n\"Come in\t20\nlong\t512\n\"Go away\t30\n"), "20 512 30");
+  EXPECT_EQ(readSizes("tokens,text\n20,\"Come in\n512,long\n"), "20 512");
+  EXPECT_EQ(readSizes("text\ttokens\n\"Hi\", she said\t7\n\"a \"\"b\"\"\"\t8\n"), "7 8");
+  EXPECT_EQ(readSizes("a\tb\ttokens\tlabel\n\"Well\tthen\"\t512\t1\n"), "512");
+  EXPECT_EQ(readSizes("tokens\ttext\n9\t\"two\nlines\"\n4\t\"a\tb\"\n"), "9 4");
+  EXPECT_THAT(readSizes("text\ttokens\n\"Come in\t20\nlong\t512\nhe said\"\t30\n"),
+              HasSubstr("line 2: a quotation mark here closes on a later line"));
+  EXPECT_THAT(readSizes("text\ttokens\n\"a\t20\nb\t512\nc\tNA\nd\"\t30\n"), HasSubstr("closes on a later line"));
+}
+
+TEST(SizeTable, AQuotedCellMayBeLongerThanTheLookAhead) {
+  EXPECT_EQ(readSizes("text,length\n\"" + std::string(600'000, '\n') + "\",5\nb,6\n"), "5 6");
+  std::string rows = "text\tlength\n\"open\t1\n";
+  for (int i = 0; i < 100'000; ++i) rows += "text\t2\n";
+  EXPECT_THAT(readSizes(rows + "text\tbad\n"), HasSubstr("line 100003:"));
+}
+
+TEST(SizeTable, ReadsSpeechManifestsThatHaveNoHeader) {
+  EXPECT_EQ(readSizes("/data/my audio\na/1.flac\t16000\nb/2.flac\t48000\n"), "16000 48000");
+  EXPECT_EQ(readSizes("1001 3\n1002 4.5\n", {.rate = 100}, "utt2dur"), "300 450");
+  EXPECT_EQ(readSizes("a 3.25\nb 4\n", {.rate = 100}), "325 400");
+  EXPECT_EQ(readSizes("a 325\n", {}, "utt2num_frames"), "325");
+  EXPECT_THAT(readSizes("a 3.25\n", {}, "utt2dur"), HasSubstr("add --rate"));
+  EXPECT_THAT(readSizes("cat.jpg 3\ndog.jpg 7\n"), HasSubstr("give positions"));
+}
+
+TEST(SizeTable, TakesColumnsByPosition) {
+  EXPECT_EQ(readSizes("2,1\n640,480\n", {.columns = "width=1,height=2"}), "1x2 480x640");
+  EXPECT_EQ(readSizes("/root\nid\tv.mp4\t75\t48000\n", {.columns = "length=4"}), "48000");
+  EXPECT_EQ(readSizes("My list;\na;2\nb;9\n", {.columns = "length=2"}), "2 9");
+  EXPECT_THAT(readSizes("a,n/a\nb,5\n", {.columns = "length=2"}), HasSubstr("line 1: 'column 2' is 'n/a'"));
+  EXPECT_EQ(readSizes("a  3.5\nb 1\n", {.columns = "duration=2", .rate = 10}), "35 10");
+  EXPECT_EQ(readSizes("12,7\n30,1\n", {.columns = "length=1"}), "12 30");
+  EXPECT_THAT(readSizes("a 3,45\n", {.columns = "duration=2", .rate = 10}), HasSubstr("inside a number"));
+  EXPECT_THAT(readSizes("a,5\nb,x\n", {.columns = "length=2"}), HasSubstr("line 2: 'column 2' is 'x'"));
+  EXPECT_THAT(readSizes("a,5\n", {.columns = "length=3"}), HasSubstr("count from 1"));
+}
+
+TEST(SizeTable, TheNumbersThatPandasHeadsColumnsWithAreNames) {
+  EXPECT_EQ(readSizes(",0,1\n0,640,480\n1,1,0\n", {.columns = "length=0"}), "640 1");
+  EXPECT_EQ(readSizes("0,1\n7,512\n", {.columns = "length=1"}), "512");
+}
+
+TEST(SizeJson, AListOfAmountsIsAColumn) {
+  EXPECT_EQ(readSizes(R"({"length": [12, 480, 512]})"), "12 480 512");
+  EXPECT_EQ(readSizes("{\"num_tokens\": [12]}\n{\"num_tokens\": [7, 9]}"), "12 7 9");
+  EXPECT_EQ(readSizes(R"({"seq_len": [12, 7], "count": [3, 1]})", {.lengthNames = {"seq_len"}}), "12*3 7");
+  EXPECT_EQ(readSizes(R"({"file": ["a", "b"], "width": [1, 3], "height": [2, 4]})"), "2x1 4x3");
+  EXPECT_EQ(readSizes(R"({"duration": [1.5, 2]})", {.rate = 10}), "15 20");
+  EXPECT_EQ(readSizes(R"({"width": 1, "height": 2, "size": [9, 9], "freq": [5, 6]})"), "2x1");
+  EXPECT_THAT(readSizes(R"({"width": [1, 3], "height": [2]})"), HasSubstr("give each sample both"));
+  EXPECT_THAT(readSizes(R"({"length": [1, null]})"), HasSubstr("is empty"));
+}
+
+TEST(SizeJson, ATokenizersBatchIsItsSequences) {
+  EXPECT_EQ(readSizes("{\"input_ids\": [[1, 2, 3]]}\n{\"input_ids\": [[1], [1, 2]]}"), "3 1 2");
+  EXPECT_EQ(readSizes(R"({"input_ids": [[[1, 2], [1, 2, 3]]]})"), "2 3");
+  EXPECT_THAT(readSizes(R"({"input_ids": [1, [1, 2]]})"), HasSubstr("lists inside a list"));
+  EXPECT_THAT(readSizes(R"([{"frames": [[1, 2], [1, 2]]}])"), HasSubstr("lists inside a list"));
+}
+
+TEST(SizeJson, AListThatCouldBeEitherIsASequenceOnlyAmongRecords) {
+  EXPECT_EQ(readSizes("{\"tokens\": [12, 480]}\n{\"tokens\": [3]}"), "2 1");
+  EXPECT_EQ(readSizes(R"({"tokens": ["a", "b"]})"), "2");
+  EXPECT_THAT(readSizes(R"({"tokens": [12, 480]})"), HasSubstr("one sequence or the lengths of many"));
 }
 
 TEST(SizeJson, TakesOnlyTheImagesOfACocoFile) {
