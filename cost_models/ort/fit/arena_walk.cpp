@@ -49,6 +49,12 @@ class ArenaWalk {
     usableBytes_ = memory == kInfinity ? memory : memory - runtime.program().weightBytes();
     heldBackBytes_ = std::clamp<int64_t>(usableBytes_, 0, saturatingMul(mostLive_, kUsualGrowth)) / kUnitsInMemory;
     unit_ = std::max<int64_t>(heldBackBytes_ / (effort_ > 1 ? 2 : 1), 1);
+    // Blocks that leak make states without end. The caller has set aside all that can leak.
+    const SessionModel& session = runtime.session();
+    if (session.blockKeepsTag && !session.settings.shrinksAfterRun && runtime.patternKeys() != nullptr &&
+        moves_.sharing() != PatternKeys::Sharing::OneKey)
+      mostWork_ = kVariedWork * effort_;
+    if (question.isGlance()) mostWork_ = kGlanceWork;
   }
 
   WalkResult run() && {
@@ -60,7 +66,7 @@ class ArenaWalk {
     const size_t enough = question_.isGlance() ? 0 : work() + kVariedWork * effort_;
     for (size_t round = 0; result_.holds && work() < enough && round < kMostRounds * effort_; ++round) {
       if (round > 0) addRoots();
-      for (size_t i = 0; i < classes_.size() && result_.holds && (round == 0 || work() < enough); ++i) {
+      for (size_t i = 0; i < classes_.size() && result_.holds && work() < (round == 0 ? mostWork_ : enough); ++i) {
         expand(i, /*varies=*/true);
         expandNewStates();
       }
@@ -145,7 +151,7 @@ class ArenaWalk {
   }
 
   void expandNewStates() {
-    while (result_.holds && !open_.empty() && !(question_.isGlance() && work() > kGlanceWork)) {
+    while (result_.holds && !open_.empty() && work() <= mostWork_) {
       const size_t next = open_.top().second;
       open_.pop();
       expand(next, /*varies=*/false);
@@ -252,6 +258,7 @@ class ArenaWalk {
   int64_t usableBytes_ = 0;
   int64_t heldBackBytes_ = 0;
   int64_t unit_ = 1;
+  size_t mostWork_ = SIZE_MAX;  ///< Past it, new states are no longer expanded first.
 
   std::deque<State> states_;
   std::vector<StateClass> classes_;
