@@ -2,8 +2,9 @@
 // it lets a CUDA build of PyTorch run its real caching allocator on a machine with no GPU.
 //   STAND_IN_CAPACITY    device bytes; cudaMalloc and cuMemCreate fail past it (default 80 GiB)
 //   STAND_IN_CONTEXT     bytes of that capacity taken from the start, as a context would (default 0)
-//   STAND_IN_SM          compute capability (default 80)
+//   STAND_IN_CAPABILITY  compute capability (default 80)
 //   STAND_IN_DESCENDING  1: every new address range lies below all earlier ones (default 0: above)
+// cuDNN is that of tests/stand_in, whose README has the settings for its workspace.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -14,6 +15,8 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+
+#include "../../tests/stand_in/device.h"
 
 namespace {
 constexpr size_t kSpan = size_t{1} << 45, kAlign = 2 << 20;
@@ -27,7 +30,7 @@ size_t Up(size_t n, size_t m) { return (n + m - 1) / m * m; }
 struct Device {
   std::mutex mu;
   const size_t capacity = Setting("STAND_IN_CAPACITY", size_t{80} << 30);
-  const int sm = Setting("STAND_IN_SM", 80);
+  const int sm = Setting("STAND_IN_CAPABILITY", 80);
   const bool descending = Setting("STAND_IN_DESCENDING", 0);
   size_t used = Setting("STAND_IN_CONTEXT", 0), cursor = 0, handles = 0;
   std::map<size_t, size_t> charged;  // cudaMalloc address or cuMemCreate handle -> bytes
@@ -84,6 +87,9 @@ cudaError_t NewHandle(T* h) {
 }
 int Succeed() { return 0; }
 }  // namespace
+
+int64_t stand_in::setting(const char* name, int64_t fallback) { return Setting(name, fallback); }
+int stand_in::capability() { return D().sm; }
 
 extern "C" {
 // Memory.

@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent
+ENVELOPE = SOURCES.parents[1] / "cost_models/kernels/convolution_envelope.tsv"
 DEFAULT_VERSION = "1.30.0"
 DRIVER = "libcuda.so.1"
 CUDNN = "libcudnn.so.9"
@@ -50,9 +51,9 @@ class StandIn:
     def ort_library(self) -> Path:
         return next((self.packages / "onnxruntime/capi").glob("libonnxruntime.so*"))
 
-    def environment(self, **settings: int) -> dict[str, str]:
+    def environment(self, **settings: int | str) -> dict[str, str]:
         """For a process that is to see the device; capacity=N sets STAND_IN_CAPACITY, and so on."""
-        chosen = {f"STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
+        chosen = {f"STAND_IN_{name.upper()}": str(value) for name, value in {"envelope": ENVELOPE, **settings}.items()}
         paths = {"LD_LIBRARY_PATH": str(self.libraries), "PYTHONPATH": str(self.packages)}
         return {**os.environ, **paths, **chosen, "ORT_DISABLE_TELEMETRY": "1"}
 
