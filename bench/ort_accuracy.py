@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Holds memplan's figures for ONNX Runtime against the real runtime, whose CUDA provider runs on the stand-in device.
 
+Both sides leave out cuDNN's workspace, of which memplan knows only a bound, so that the rest can be held to the byte.
+
 bench/ort_accuracy.py compare models_zoo/*.onnx
 bench/ort_accuracy.py record my.onnx --run batch=1,seq=128 --run batch=8,seq=512 --records build/records
 bench/ort_accuracy.py compare my.onnx --records build/records
@@ -17,13 +19,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 MEMPLAN = os.environ.get("MEMPLAN", ROOT / "build/memplan")
+STRATEGY = "arena_extend_strategy"
 STRATEGIES = ("kNextPowerOfTwo", "kSameAsRequested")
 WEIGHTS_OUTSIDE = "session.use_device_allocator_for_initializers=1"
 NO_PATTERN = "enable_mem_pattern=0"
@@ -57,11 +59,13 @@ def probe(version: str, model: Path, shapes: list[Dims], *flags: str) -> Any:
     sys.path.append(str(ROOT / "tests/stand_in"))
     device = import_module("stand_in").set_up(version)
     command = sys.executable, ROOT / "bench/ort_probe.py", device.ort_library, model, json.dumps(shapes), *flags
-    return json_of(*command, environment=device.environment(capacity=1 << 40))
+    return json_of(*command, environment=device.environment(capacity=1 << 40, workspace=0))
 
 
-def record(version: str, model: Path, shapes: list[Dims]) -> dict[str, Any]:
-    real = partial(probe, version, model)
+def record(version: str, model: Path, shapes: list[Dims], settings: list[str]) -> dict[str, Any]:
+    def real(runs: list[Dims], *flags: str) -> Any:
+        return probe(version, model, runs, *flags, *(f"--set={setting}" for setting in settings))
+
     live = real(shapes, "--weights-outside", "--no-pattern", "--no-arena")
     runs = [
         {
@@ -74,17 +78,23 @@ def record(version: str, model: Path, shapes: list[Dims]) -> dict[str, Any]:
     ]
     sequences = [
         {
-            "arena_extend_strategy": strategy,
-            "reserved_bytes": real(shapes, "--weights-outside", "--no-pattern", "--strategy", strategy)["held"],
+            STRATEGY: strategy,
+            "reserved_bytes": real(shapes, "--weights-outside", "--no-pattern", f"--set={STRATEGY}={strategy}")["held"],
         }
         for strategy in STRATEGIES
     ]
-    return {"onnxruntime": live["version"], "weights_bytes": live["loaded"], "shapes": runs, "sequences": sequences}
+    return {
+        "onnxruntime": live["version"],
+        "settings": settings,
+        "weights_bytes": live["loaded"],
+        "shapes": runs,
+        "sequences": sequences,
+    }
 
 
 def simulate(model: Path, shapes: list[Dims], *settings: str, flags: tuple[str, ...] = ()) -> Any:
-    runs = [f"--run={','.join(f'{name}={size}' for name, size in dims.items())}" for dims in shapes]
-    options = "--json", *(f"--set={setting}" for setting in settings), *flags
+    runs = [word for dims in shapes for word in ("--run", ",".join(f"{name}={size}" for name, size in dims.items()))]
+    options = "--json", "--workspace=none", *(f"--set={setting}" for setting in settings), *flags
     return json_of(MEMPLAN, "simulate", model, *runs, *options)
 
 
@@ -107,7 +117,7 @@ def range_case(low: int, high: int, samples: list[int]) -> Case:
 
 
 def compare(model: Path, truth: Any, flags: tuple[str, ...] = ()) -> Iterator[Case]:
-    flags = (*flags, f"--runtime-version={truth['onnxruntime']}")
+    flags = (*flags, f"--runtime-version={truth['onnxruntime']}", *(f"--set={s}" for s in truth.get("settings", [])))
 
     def reserved(shapes: list[Dims], *settings: str) -> list[int]:
         runs = simulate(model, shapes, WEIGHTS_OUTSIDE, *settings, flags=flags)["runs"]
@@ -122,7 +132,7 @@ def compare(model: Path, truth: Any, flags: tuple[str, ...] = ()) -> Iterator[Ca
             second["reserved_low_bytes"], second["reserved_bytes"], shape["reserved_bytes_default_samples"]
         )
     for sequence in truth["sequences"]:
-        strategy = f"arena_extend_strategy={sequence['arena_extend_strategy']}"
+        strategy = f"{STRATEGY}={sequence[STRATEGY]}"
         predicted = reserved([shape["dims"] for shape in truth["shapes"]], NO_PATTERN, strategy)
         yield figures_case("reserved", predicted, sequence["reserved_bytes"])
 
@@ -176,6 +186,7 @@ def main() -> int:
     parser.add_argument("--records", type=Path, default=ROOT / "models_zoo/records", help="the folder of NAME.json")
     parser.add_argument("--run", action="append", type=parse_dims, help="a shape; by default those of the record")
     parser.add_argument("--version", default="1.30.0", help="the onnxruntime-gpu to run; compare takes the record's")
+    parser.add_argument("--set", action="append", default=[], help="record under this option of the CUDA provider")
     parser.add_argument("--precision", help="compare what memplan predicts for a conversion with that file's record")
     options = parser.parse_args()
     try:
@@ -191,7 +202,7 @@ def main() -> int:
             options.records.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(".partial")
             with runnable(model) as ready:
-                draft.write_text(json.dumps(record(options.version, ready, shapes)) + "\n")
+                draft.write_text(json.dumps(record(options.version, ready, shapes, options.set)) + "\n")
             draft.replace(path)
     except (OSError, RuntimeError) as error:
         print(f"ort_accuracy.py: {error}", file=sys.stderr)

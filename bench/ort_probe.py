@@ -152,7 +152,7 @@ def main() -> None:
     parser.add_argument("--no-arena", action="store_true")
     parser.add_argument("--no-pattern", action="store_true")
     parser.add_argument("--weights-outside", action="store_true")
-    parser.add_argument("--strategy", default="kNextPowerOfTwo")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="an option of the provider")
     arguments = parser.parse_args()
 
     api = Api(arguments.library)
@@ -170,9 +170,8 @@ def main() -> None:
         api.call("AddSessionConfigEntry", options, "session.use_device_allocator_for_initializers", "1")
     if not arguments.cpu:
         cuda = api.create("CreateCUDAProviderOptions")
-        api.call(
-            "UpdateCUDAProviderOptions", cuda, strings(["arena_extend_strategy"]), strings([arguments.strategy]), 1
-        )
+        chosen = dict(setting.split("=") for setting in arguments.set)
+        api.call("UpdateCUDAProviderOptions", cuda, strings([*chosen]), strings([*chosen.values()]), len(chosen))
         api.call("SessionOptionsAppendExecutionProvider_CUDA_V2", options, cuda)
     session = api.create("CreateSession", environment, arguments.model, options)
 

@@ -57,6 +57,7 @@ class Arena {
 
   /// Memory that is never pooled but counts towards the limit. False where the driver refuses.
   bool reserve(int64_t bytes);
+  void unreserve(int64_t bytes) { arenaBytes_ -= bytes; }
   /// Memory that the arena knows nothing of, and that only competes for the driver's capacity. It never shrinks.
   bool growDirectTo(int64_t bytes);
   void setCapacity(int64_t capacity) { capacity_ = capacity; }

@@ -31,10 +31,10 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int capa
   if (capability > 0) target.capabilities = {capability};
   OrtProgram built = buildOrtProgram(graph, {.cuda = settings.cuda,
                                              .minorVersion = modelledOrtMinor(options.version),
-
                                              .optimizationLevel = settings.optimizationLevel,
                                              .memoryReuse = settings.memoryReuse,
                                              .ioBinding = options.ioBinding,
+                                             .prefersChannelsLast = settings.prefersChannelsLast,
                                              .scratchByOperator = options.scratch,
                                              .needsAllScratch = !options.allowsUnknownScratch,
                                              .workspace = target,
@@ -73,8 +73,9 @@ OrtRuntime::OrtRuntime(std::shared_ptr<const Model> model, const RuntimeOptions&
   session_.blockKeepsTag = settings.cuda && minor >= kFirstLeakingOrtMinor && minor <= kLastLeakingOrtMinor;
   if (settings.memoryPatterns && model_->allowsPatterns)
     session_.patternKey = [keys = &model_->keys](const Point& point) { return keys->at(point); };
-  const std::vector<int64_t>& weights = model_->built.program.weights;
-  if (settings.cuda && !settings.weightsOutsideArena) orders_ = sampleWeightOrders(weights, effectiveArena(settings));
+  const std::vector<int64_t>& weights = model_->built.untouchedWeights;
+  if (settings.cuda && !settings.weightsOutsideArena)
+    orders_ = sampleWeightOrders(weights, effectiveArena(settings), model_->built.repackedWeights);
   if (orders_.empty()) session_.weightsOutside = weights;
   describe();
   listCaveats();
@@ -156,24 +157,33 @@ std::unique_ptr<Runtime> OrtRuntime::reconfigured(const RuntimeOptions& options)
 
 std::vector<Alternative> OrtRuntime::alternatives(const Graph& /*graph*/, const Point& heaviest) const {
   const auto workspace = findWorkspacePeak(program(), sizer().at(heaviest));
-  if (!workspace || workspace->addedBytes == 0 || !session_.settings.cudnn.tf32) return {};
+  if (!workspace || workspace->addedBytes == 0) return {};
+  std::vector<Alternative> offers;
+  const auto offer = [&](const char* summary, const char* key, const char* value) {
+    offers.push_back({summary, options_});
+    offers.back().options.settings.emplace_back(key, value);
+  };
   // Tensor cores want their channels last, so cuDNN copies what it gives them.
-  RuntimeOptions plainFloats = options_;
-  plainFloats.settings.emplace_back("use_tf32", "0");
-  return {{"float32 without tensor cores, which is slower", plainFloats}};
+  const OrtProgram& built = model_->built;
+  if (built.convolutionTypes.contains(DataType::Float32) && session_.settings.cudnn.tf32)
+    offer("float32 without tensor cores, which is slower", "use_tf32", "0");
+  if (built.convolutionTypes.contains(DataType::Float16) && built.allowsChannelsLast &&
+      !session_.settings.prefersChannelsLast)
+    offer("convolutions with their channels last", "prefer_nhwc", "1");
+  return offers;
 }
 
 std::optional<Arena> OrtRuntime::loadedArena(int64_t capacity, size_t weightOrder) const {
   Arena empty(effectiveArena(session_.settings), capacity);
+  const OrtProgram& built = model_->built;
   if (orders_.empty()) {
+    if (session_.settings.cuda) return reserveWeights(built.untouchedWeights, std::move(empty), built.repackedWeights);
     // The CPU provider maps or keeps the weights where they are, so they do not count towards the limit.
-    const int64_t bytes = program().weightBytes();
-    return (session_.settings.cuda ? empty.reserve(bytes) : empty.growDirectTo(bytes)) ? std::optional(empty)
-                                                                                       : std::nullopt;
+    return empty.growDirectTo(program().weightBytes()) ? std::optional(empty) : std::nullopt;
   }
   const WeightOrder& order = orders_[weightOrder];
   if (!order.loaded || order.loaded->heldBytes() > capacity)
-    return loadWeights(program().weights, order.seed, std::move(empty));
+    return loadWeights(built.untouchedWeights, order.seed, std::move(empty), built.repackedWeights);
   Arena arena = *order.loaded;
   arena.setCapacity(capacity);
   return arena;

@@ -16,6 +16,7 @@ struct OrtSettings {
   int optimizationLevel = 99;
   bool weightsOutsideArena = false;
   bool shrinksAfterRun = false;
+  bool prefersChannelsLast = false;
   WorkspaceTarget cudnn{.heuristic = CudnnHeuristic::B};
   Settings providerOptions;  ///< Of the CUDA provider, beside those of its arena; as they were given.
 

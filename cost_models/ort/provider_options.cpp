@@ -20,7 +20,7 @@ struct ProviderOption {
 constexpr ProviderOption kProviderOptions[] = {
     {"cudnn_conv_algo_search", Effect::Workspace},
     {"use_tf32", Effect::Workspace},
-    {"prefer_nhwc", Effect::NotModelled},
+    {"prefer_nhwc", Effect::Workspace},
     {"fuse_conv_bias", Effect::NotModelled},
     {"cudnn_conv1d_pad_to_nc1d", Effect::NotModelled},
     {"enable_cudnn", Effect::NotModelled, true},
@@ -62,6 +62,9 @@ void setProviderOption(OrtSettings& settings, const std::string& name, std::stri
   if (name == "use_tf32") {
     settings.cudnn.tf32 = parseOrtFlag(name, value);
     value = settings.cudnn.tf32 ? "1" : "0";
+  } else if (name == "prefer_nhwc") {
+    settings.prefersChannelsLast = parseOrtFlag(name, value);
+    value = settings.prefersChannelsLast ? "1" : "0";
   } else if (option.effect == Effect::Workspace) {
     if (value != "EXHAUSTIVE" && value != "HEURISTIC") {
       throw BadInput(fmt::format("--set {}: use EXHAUSTIVE or HEURISTIC; the workspace under {} is not modelled", name,

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <map>
+#include <numeric>
 #include <random>
 
 namespace memplan {
@@ -65,26 +66,57 @@ std::vector<size_t> mostTellingFirst(const std::vector<WeightOrder>& samples) {
   return dealInTurn(byNext);
 }
 
+/// The weights that stay, and then those that go once they are copied.
+std::vector<int64_t> loadedSizes(std::vector<int64_t> weights, std::span<const RepackedWeight> repacked) {
+  for (const RepackedWeight& copy : repacked)
+    if (copy.dropsOriginal) weights.push_back(copy.bytes);
+  return weights;
+}
+
 }  // namespace
 
-std::optional<Arena> loadWeights(const std::vector<int64_t>& weights, uint64_t seed, Arena arena) {
+std::optional<Arena> loadWeights(const std::vector<int64_t>& weights, uint64_t seed, Arena arena,
+                                 std::span<const RepackedWeight> repacked) {
   // The standard fixes this engine's output, but not what std::shuffle makes of it.
   std::mt19937_64 random(seed);
-  std::vector<int64_t> left = weights;
+  const std::vector<int64_t> sizes = loadedSizes(weights, repacked);
+  std::vector<Arena::Chunk> chunks(sizes.size());
+  std::vector<size_t> left(sizes.size());
+  std::iota(left.begin(), left.end(), 0);
   for (; !left.empty(); left.pop_back()) {
     std::swap(left[random() % left.size()], left.back());
-    if (left.back() > 0 && !arena.allocate(left.back(), Arena::kUntagged)) return std::nullopt;
+    const size_t next = left.back();
+    if (sizes[next] > 0 && !(chunks[next] = arena.allocate(sizes[next], Arena::kUntagged))) return std::nullopt;
+  }
+  size_t original = weights.size();
+  for (const RepackedWeight& copy : repacked) {
+    if (!arena.allocate(copy.bytes, Arena::kUntagged)) return std::nullopt;
+    if (copy.dropsOriginal) arena.free(chunks[original++], Arena::kUntagged);
   }
   return arena;
 }
 
-std::vector<WeightOrder> sampleWeightOrders(const std::vector<int64_t>& weights, const ArenaConfig& config) {
+std::optional<Arena> reserveWeights(const std::vector<int64_t>& weights, Arena arena,
+                                    std::span<const RepackedWeight> repacked) {
+  for (const int64_t bytes : loadedSizes(weights, repacked))
+    if (!arena.reserve(bytes)) return std::nullopt;
+  for (const RepackedWeight& copy : repacked) {
+    if (!arena.allocate(copy.bytes, Arena::kUntagged)) return std::nullopt;
+    if (copy.dropsOriginal) arena.unreserve(copy.bytes);
+  }
+  return arena;
+}
+
+std::vector<WeightOrder> sampleWeightOrders(const std::vector<int64_t>& weights, const ArenaConfig& config,
+                                            std::span<const RepackedWeight> repacked) {
+  const std::vector<int64_t> sizes = loadedSizes(weights, repacked);
   // Under kSameAsRequested each weight gets a region of its own size, whatever the order.
   const bool orderMatters = config.strategy == ExtendStrategy::NextPowerOfTwo &&
-                            std::adjacent_find(weights.begin(), weights.end(), std::not_equal_to()) != weights.end();
-  const size_t count = orderMatters ? std::clamp(kSampledWeights / weights.size(), kKeptOrders, kMostSamples) : 1;
+                            std::adjacent_find(sizes.begin(), sizes.end(), std::not_equal_to()) != sizes.end();
+  const size_t count = orderMatters ? std::clamp(kSampledWeights / sizes.size(), kKeptOrders, kMostSamples) : 1;
   std::vector<WeightOrder> samples;
-  for (uint64_t seed = 0; seed < count; ++seed) samples.push_back({seed, loadWeights(weights, seed, Arena(config))});
+  for (uint64_t seed = 0; seed < count; ++seed)
+    samples.push_back({seed, loadWeights(weights, seed, Arena(config), repacked)});
 
   std::vector<WeightOrder> kept;
   for (const size_t index : mostTellingFirst(samples))

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "cost_models/ort/arena.h"
 #include "cost_models/ort/graph/buffer_plan.h"
 #include "cost_models/ort/graph/cpu_fallback.h"
 #include "cost_models/ort/graph/false_shapes.h"
@@ -45,9 +46,11 @@ class ProgramWriter {
     addPluginLimits(source, limits_);
     for (const Block& block : casesOf(source)) {
       const int64_t earlierBytes = program().weightBytes();
-      std::vector<int64_t> earlier = std::exchange(program().weights, {});
+      auto earlier = std::tuple(std::exchange(program().weights, {}), std::exchange(result_.untouchedWeights, {}),
+                                std::exchange(result_.repackedWeights, {}));
       writeRun(source, block);
-      if (program().weightBytes() < earlierBytes) program().weights = std::move(earlier);
+      if (program().weightBytes() < earlierBytes)
+        std::tie(program().weights, result_.untouchedWeights, result_.repackedWeights) = std::move(earlier);
     }
     program().limits = std::move(limits_).take();
     addCaveat(fallback_.caveat());
@@ -55,8 +58,7 @@ class ProgramWriter {
       addCaveat("The CPU provider's kernels depend on the processor; these figures are for x86-64 with AVX-512.");
     // Less than this is the shapes and axes of idle branches, which stay on the host.
     constexpr int64_t kLeastIdleBytes = 4096;
-    if (keepsBranches_ && source.idleWeightBytes >= kLeastIdleBytes)
-      program().weights.push_back(source.idleWeightBytes);
+    if (keepsBranches_ && source.idleWeightBytes >= kLeastIdleBytes) addUntouchedWeight(source.idleWeightBytes);
     result_.allowsMemoryPatterns =
         llvm::all_of(source.main.inputs, [&](TensorId input) { return source.tensors[input].declared.has_value(); });
     return std::move(result_);
@@ -90,9 +92,23 @@ class ProgramWriter {
     release(scope, graph.inputs());
   }
 
+  void addUntouchedWeight(int64_t bytes) {
+    program().weights.push_back(bytes);
+    result_.untouchedWeights.push_back(bytes);
+  }
+
   BufferPlan load(WorkGraph& graph) {
     optimize(graph);
-    llvm::append_range(program().weights, weightsOnProvider(graph));
+    for (const int64_t bytes : weightsOnProvider(graph)) addUntouchedWeight(bytes);
+    for (const RepackedWeight& copy : repackedWeights(graph)) {
+      program().weights.push_back(Arena::rounded(copy.bytes));
+      result_.repackedWeights.push_back(copy);
+    }
+    for (const WorkNode* node : graph.order()) {
+      if (!node->onCpu && node->isAny({"Conv", "ConvTranspose", "FusedConv", "NhwcConv"}))
+        result_.convolutionTypes.insert(graph.in(*node, 0).type);
+    }
+    result_.allowsChannelsLast &= whyNotChannelsLast(graph).empty();
     return planBuffers(graph);
   }
 

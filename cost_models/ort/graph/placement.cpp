@@ -27,6 +27,9 @@ bool prefersCpu(const WorkGraph& graph, const WorkNode& node, const std::vector<
   return true;
 }
 
+/// ConvTranspose has the code for it too, but no release was seen to run it.
+bool repacks(const WorkNode& node, size_t slot) { return node.channelsLast && slot == 1 && node.is("Conv"); }
+
 struct Reads {
   bool onHost = false;
   bool onDevice = false;
@@ -119,7 +122,7 @@ std::vector<int64_t> weightsOnProvider(WorkGraph& graph) {
   const bool cuda = graph.options().cuda;
   for (const WorkNode* node : graph.order()) {
     for (size_t slot = 0; slot < node->inputs.size(); ++slot) {
-      if (!cuda || readsFromDevice(*node, slot)) load(node->inputs[slot]);
+      if ((!cuda || readsFromDevice(*node, slot)) && !repacks(*node, slot)) load(node->inputs[slot]);
     }
     for (const TensorId id : node->captured) {
       if (!cuda || !isSmallWeight(graph[id]) || !isInteger(graph[id].type)) load(id);
@@ -128,6 +131,24 @@ std::vector<int64_t> weightsOnProvider(WorkGraph& graph) {
     if (const int64_t bytes = bytesHeldByKernel(graph, *node); bytes > 0) weights.push_back(bytes);
   }
   return weights;
+}
+
+std::vector<RepackedWeight> repackedWeights(WorkGraph& graph) {
+  if (!graph.options().prefersChannelsLast) return {};
+  std::vector<int> uses(graph.valueCount());
+  for (const WorkNode* node : graph.order()) {
+    for (size_t slot = 0; slot < node->inputs.size(); ++slot) {
+      if (node->inputs[slot] != kNoTensor && readsFromDevice(*node, slot)) ++uses[node->inputs[slot]];
+    }
+    for (const TensorId id : node->captured) ++uses[id];
+  }
+  std::vector<RepackedWeight> copies;
+  for (const WorkNode& node : graph.nodes()) {
+    if (node.removed || !repacks(node, 1)) continue;
+    if (const int64_t bytes = graph.in(node, 1).bytes().bounds().hi; bytes > 0)
+      copies.push_back({bytes, /*dropsOriginal=*/--uses[node.input(1)] == 0});
+  }
+  return copies;
 }
 
 }  // namespace memplan::ort

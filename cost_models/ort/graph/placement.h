@@ -13,4 +13,7 @@ void insertCopies(WorkGraph& graph);
 /// The bytes of each weight that the planned provider holds.
 std::vector<int64_t> weightsOnProvider(WorkGraph& graph);
 
+/// In the order in which they are made. A weight that is only copied is not among weightsOnProvider.
+std::vector<RepackedWeight> repackedWeights(WorkGraph& graph);
+
 }  // namespace memplan::ort

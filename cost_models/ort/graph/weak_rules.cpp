@@ -415,7 +415,8 @@ WeakRule weakRuleOf(const WorkNode& node) {
       {"Transpose", transpose},
       {"Unsqueeze", unsqueeze},
   };
-  return node.isBuiltIn() ? kRules.find(node.op, staticOnly) : nothing;
+  // The rules take the channels to be second. A node that was turned round keeps the shape that it had.
+  return node.isBuiltIn() && !node.channelsLast ? kRules.find(node.op, staticOnly) : nothing;
 }
 
 }  // namespace memplan::ort

@@ -23,6 +23,7 @@ struct WorkNode : Node {
   const Node* source = nullptr;  ///< Holds the subgraphs. Null for a node that a rewrite made.
   bool removed = false;
   bool onCpu = false;
+  bool channelsLast = false;  ///< Of its first input and its output, under prefer_nhwc.
   bool needsInference = true;
 
   /// False for an operator of a user's own domain, whatever its name.

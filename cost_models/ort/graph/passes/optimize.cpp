@@ -97,6 +97,10 @@ void optimize(WorkGraph& graph) {
   runUntilSettled(graph, kBeforeOptimizing);
   if (level >= 1) runUntilSettled(graph, kBasicPasses);
   assignProviders(graph);
+  if (graph.options().prefersChannelsLast) {
+    moveChannelsLast(graph);
+    inferWeakShapes(graph);
+  }
   fuseForProviders(graph);
   // Nodes that now compute in float32 get a second chance to fuse.
   if (widenHalvesOnCpu(graph) && level > 3) fuseForProviders(graph);

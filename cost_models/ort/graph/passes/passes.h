@@ -55,6 +55,14 @@ bool fuseSkipLayerNormBias(WorkGraph& graph, WorkNode& node);
 // transpose_pushing.cpp
 bool pushTransposes(WorkGraph& graph);
 bool pushTransposesOnCpu(WorkGraph& graph);
+/// Those that move the channels go on whatever it costs, except into a Concat.
+bool pushLayoutTransposes(WorkGraph& graph);
+
+// channels_last.cpp
+/// Names a node at which prefer_nhwc is not modelled; empty where there is none.
+std::string whyNotChannelsLast(WorkGraph& graph);
+/// Throws Undecided where there is such a node.
+void moveChannelsLast(WorkGraph& graph);
 
 // quantization.cpp
 bool propagateQuantization(WorkGraph& graph);

@@ -225,7 +225,7 @@ TransposeHandler transposeHandlerOf(const WorkNode& node) {
       {"Transpose", {pushTranspose, Inputs::First, false}},
       {"Unsqueeze", {pushUnsqueeze}},
   };
-  return node.domain.empty() ? kHandlers.find(node.op) : TransposeHandler{};
+  return node.domain.empty() && !node.channelsLast ? kHandlers.find(node.op) : TransposeHandler{};
 }
 
 }  // namespace memplan::ort

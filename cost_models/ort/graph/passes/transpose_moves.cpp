@@ -35,6 +35,12 @@ Ints inverseOf(const Ints& perm) {
   return inverse;
 }
 
+Ints channelsToLast(size_t rank) {
+  Ints perm = firstAxes(rank);
+  if (rank > 2) std::rotate(perm.begin() + 1, perm.begin() + 2, perm.end());
+  return perm;
+}
+
 Ints composed(const Ints& first, const Ints& second) { return reordered(first, second); }
 
 Ints withoutAxes(const Ints& perm, const Ints& axes) {

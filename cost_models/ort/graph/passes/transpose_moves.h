@@ -10,6 +10,8 @@ namespace memplan::ort {
 /// The `perm` of a Transpose; empty for another node, or one that leaves it out.
 Ints statedPermutation(const WorkNode* node);
 Ints inverseOf(const Ints& perm);
+/// Moves the second axis to the end.
+Ints channelsToLast(size_t rank);
 /// One permutation that does `first`, then `second`.
 Ints composed(const Ints& first, const Ints& second);
 /// What is left of `perm` once these axes of its input are gone.

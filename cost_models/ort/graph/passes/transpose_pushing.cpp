@@ -15,7 +15,8 @@ int transposeCost(const WorkValue& value) {
 
 class TransposePusher {
  public:
-  explicit TransposePusher(WorkGraph& graph) : graph_(graph), moves_(graph), leadsToTranspose_(graph.valueCount()) {}
+  explicit TransposePusher(WorkGraph& graph, bool forcesLayout = false)
+      : graph_(graph), forcesLayout_(forcesLayout), moves_(graph), leadsToTranspose_(graph.valueCount()) {}
 
   bool run(bool onlyOnCpu) {
     const std::vector<WorkNode*> order = graph_.order();
@@ -61,6 +62,10 @@ class TransposePusher {
 
   bool pays(const Push& push, TransposeHandler handler) const {
     if (push.node.is("Transpose")) return true;
+    if (forcesLayout_ && !push.node.is("Concat")) {
+      const Ints toLast = channelsToLast(push.perm.size());
+      if (push.perm == toLast || push.perm == inverseOf(toLast)) return true;
+    }
     int cost = 0;
     for (const size_t slot : push.slots) cost += inputCost(graph_.in(push.node, slot), push.perm);
     int outputCost = 0;
@@ -88,6 +93,7 @@ class TransposePusher {
   }
 
   WorkGraph& graph_;
+  bool forcesLayout_;
   TransposeMoves moves_;
   /// By tensor, as the graph stood at the start.
   std::vector<bool> leadsToTranspose_;
@@ -101,5 +107,10 @@ bool pushTransposes(WorkGraph& graph) {
 }
 
 bool pushTransposesOnCpu(WorkGraph& graph) { return TransposePusher(graph).run(true); }
+
+bool pushLayoutTransposes(WorkGraph& graph) {
+  const bool pushed = TransposePusher(graph, /*forcesLayout=*/true).run(false);
+  return repairQuantizedUnits(graph) || pushed;
+}
 
 }  // namespace memplan::ort

@@ -133,7 +133,7 @@ Scratch instanceNorm(Call call) {
   return scratch;
 }
 
-Scratch batchNorm(Call call) { return {Dims(isHalf(call.in(0).type) ? 4 : 0, 4 * sizeOf(call.in(0), 1))}; }
+Scratch batchNorm(Call call) { return {Dims(isHalf(call.in(0).type) ? 4 : 0, 4 * countOf(call.in(1)))}; }
 
 Scratch gatherNd(Call call) {
   const Dims indices = call.in(1).boundedShape();
