@@ -3,24 +3,25 @@
 
 bench/torch_stand_in/run --no-device bench/torch_accuracy.py peaks [NAME...]      the error at one shape
 bench/torch_stand_in/run --no-device bench/torch_accuracy.py verdicts [NAME...]   the planned batch, at the capacity
+
+Peaks leave out cuDNN's workspace on both sides, as memplan knows only a bound for it. Verdicts have it.
 """
 
-import gc
+import argparse
 import json
-import os
-import random
 import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import memplan
 import stand_in_kernels  # noqa: F401
 import torch
 import transformers as hf
+from stand_ins import TORCH_LAUNCHER, StandInCard, add_cudnn_flag
+from torch_runs import MODES, Dims, hard_order, loss_of, run_steps, without_values
 
-Dims = dict[str, int]
 SMALL = {"num_hidden_layers": 4}
 LLAMA = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16, "vocab_size": 32000, **SMALL}
 TEXT_MODELS: dict[str, Callable[[], torch.nn.Module]] = {
@@ -43,20 +44,12 @@ IMAGE_MODELS: dict[str, Callable[[], torch.nn.Module]] = {
     "poolformer": lambda: hf.PoolFormerForImageClassification(hf.PoolFormerConfig()),
     "segformer": lambda: hf.SegformerForSemanticSegmentation(hf.SegformerConfig()),
 }
-MODES: dict[str, Any] = {
-    "inference": {},
-    "autocast": {"precision": "amp"},
-    "training": {"train": True},
-    "mixed training": {"train": True, "precision": "amp"},
-}
 BUDGET = 8 << 30
+RANDOM_SHAPES = 12
 
 
 def build(name: str, device: str) -> torch.nn.Module:
-    with torch.device("meta"):
-        module = {**TEXT_MODELS, **IMAGE_MODELS}[name]()
-    module.to_empty(device=device).tie_weights()
-    return module
+    return without_values({**TEXT_MODELS, **IMAGE_MODELS}[name], device)
 
 
 def inputs_of(name: str, dims: Dims, device: str) -> dict[str, torch.Tensor]:
@@ -65,53 +58,29 @@ def inputs_of(name: str, dims: Dims, device: str) -> dict[str, torch.Tensor]:
     return {"input_ids": torch.ones(dims["batch"], dims["seq"], dtype=torch.long, device=device)}
 
 
-def loss_of(outputs: Any) -> torch.Tensor:
-    return outputs[0].log_softmax(-1).mean()
-
-
 def run_for_real(name: str, mode: str, shapes: list[Dims]) -> dict[str, int]:
-    trains = "train" in MODES[mode]
-    module = build(name, "cuda").train(trains)
-    gc.collect()
-    optimizer = torch.optim.AdamW(module.parameters())
     try:
-        for dims in shapes:
-            batch = inputs_of(name, dims, "cuda")
-            with torch.set_grad_enabled(trains), torch.autocast("cuda", enabled="precision" in MODES[mode]):
-                outputs = module(**batch)
-                loss = loss_of(outputs) if trains else None
-            if loss is not None:
-                loss.backward()
-                optimizer.step()
-                optimizer.zero_grad()
-            del batch, outputs, loss
+        run_steps(build(name, "cuda"), mode, partial(inputs_of, name, device="cuda"), shapes)
     except torch.OutOfMemoryError:
         return {"failed": 1}
     return {"allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}
 
 
-def on_stand_in(name: str, mode: str, shapes: list[Dims], **device: int) -> Any:
-    settings = {f"STAND_IN_{key.upper()}": str(value) for key, value in {"descending": 1, **device}.items()}
-    command = [
-        str(Path(__file__).with_name("torch_stand_in") / "run"),
-        __file__,
-        "real",
-        json.dumps([name, mode, shapes]),
-    ]
-    return json.loads(
-        subprocess.run(command, env={**os.environ, **settings}, check=True, stdout=subprocess.PIPE).stdout
-    )
+def on_stand_in(card: StandInCard, name: str, mode: str, shapes: list[Dims], **device: int) -> Any:
+    command = [str(TORCH_LAUNCHER), __file__, "real", json.dumps([name, mode, shapes])]
+    done = subprocess.run(command, env=card.torch_environment(**device), check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
 
 
 def largest_shape(name: str, batch: int) -> Dims:
     return {"batch": batch, **({"height": 518, "width": 644} if name in IMAGE_MODELS else {"seq": 512})}
 
 
-def compare_peaks(name: str, mode: str) -> bool:
+def compare_peaks(card: StandInCard, name: str, mode: str) -> bool:
     dims = largest_shape(name, 8)
-    real = on_stand_in(name, mode, [dims] * (2 if "train" in MODES[mode] else 1))
+    real = on_stand_in(card, name, mode, [dims] * (2 if "train" in MODES[mode] else 1), workspace=0)
     ours = memplan.simulate(
-        build(name, "meta"), inputs_of(name, dims, "meta"), runs=[dims], loss=loss_of, **MODES[mode]
+        build(name, "meta"), inputs_of(name, dims, "meta"), runs=[dims], workspace="none", loss=loss_of, **MODES[mode]
     ).runs[0]
     errors = ours.peak_live_bytes / real["allocated"] - 1, ours.reserved_bytes / real["reserved"] - 1
     print(
@@ -124,23 +93,13 @@ def compare_peaks(name: str, mode: str) -> bool:
     return bool(abs(errors[0]) <= 0.05 and abs(errors[1]) <= 0.10)
 
 
-def check_verdict(name: str, mode: str) -> bool:
+def check_verdict(card: StandInCard, name: str, mode: str) -> bool:
     top = largest_shape(name, 2)
     ranges = {dimension: range(size // 4, size + 1) for dimension, size in top.items() if dimension != "batch"}
-    plan = memplan.plan(
-        build(name, "meta"), inputs_of(name, top, "meta"), dim=ranges, vram=BUDGET, loss=loss_of, **MODES[mode]
-    )
-    draw = random.Random(0)
-    shapes = [{"batch": plan.batch, **{key: draw.choice(sizes) for key, sizes in ranges.items()}} for _ in range(12)]
-    shapes = [
-        *sorted(shapes[:6], key=lambda dims: list(dims.values())),
-        *shapes[6:],
-        *[largest_shape(name, plan.batch)] * 2,
-    ]
-    overhead = plan.json["overhead"]
-    real = on_stand_in(
-        name, mode, shapes, capacity=BUDGET, context=overhead["context_bytes"] + overhead["workspace_bytes"]
-    )
+    options = {"dim": ranges, "gpu": card.gpu, "vram": BUDGET, "loss": loss_of, "retrace": False, **MODES[mode]}
+    plan = memplan.plan(build(name, "meta"), inputs_of(name, top, "meta"), **options)
+    shapes = hard_order(plan.batch, ranges, RANDOM_SHAPES)
+    real = on_stand_in(card, name, mode, shapes, capacity=BUDGET, context=plan.json["overhead"]["bytes"])
     print(
         (
             f"| {name} | {mode} | {plan.batch} | {'FAILED' if 'failed' in real else 'held'} | "
@@ -152,22 +111,26 @@ def check_verdict(name: str, mode: str) -> bool:
 
 
 def main() -> int:
-    action, *names = sys.argv[1:] or [""]
-    if action == "real":
-        print(json.dumps(run_for_real(*json.loads(names[0]))))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["peaks", "verdicts", "real"])
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--gpu", default="a100-80", help="the card that the stand-in plays")
+    add_cudnn_flag(parser)
+    options = parser.parse_args()
+    if options.action == "real":
+        print(json.dumps(run_for_real(*json.loads(options.names[0]))))
         return 0
-    if action not in ("peaks", "verdicts"):
-        print(__doc__, file=sys.stderr)
-        return 2
-    peaks = action == "peaks"
+    peaks, card = options.action == "peaks", StandInCard(options.gpu, options.cudnn)
+    if not peaks:
+        print(card.describe())
     print(
         "| model | mode | "
         + ("allocated MiB | error | reserved MiB | error |" if peaks else "batch | result | allocated MiB |")
     )
     modes = list(MODES) if peaks else ["inference", "mixed training"]
     results = [
-        (compare_peaks if peaks else check_verdict)(name, mode)
-        for name in names or [*TEXT_MODELS, *IMAGE_MODELS]
+        (compare_peaks if peaks else check_verdict)(card, name, mode)
+        for name in options.names or [*TEXT_MODELS, *IMAGE_MODELS]
         for mode in modes
     ]
     print(f"{sum(results)} of {len(results)} meet the target")

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs one of the three PyTorch examples for real on the stand-in device, and prints what it held.
 
-STAND_IN_CAPACITY=16106127360 STAND_IN_CONTEXT=524288000 bench/torch_stand_in/run bench/torch_cases.py CASE [SNAPSHOT]
+export STAND_IN_CAPACITY=16106127360 STAND_IN_CONTEXT=524288000 STAND_IN_WORKSPACE=0
+bench/torch_stand_in/run bench/torch_cases.py CASE [SNAPSHOT]
 """
 
 import gzip

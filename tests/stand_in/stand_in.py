@@ -38,7 +38,7 @@ DRIVER_LOOKUPS = """cuGetErrorName cuFuncSetAttribute cuFuncSetCacheConfig cuDev
     cuLinkAddData_v2 cuLaunchCooperativeKernel cuLaunchKernel"""
 
 
-class UnavailableError(Exception):
+class UnavailableError(RuntimeError):
     """The provider cannot be downloaded on this machine."""
 
 
