@@ -70,7 +70,7 @@ def run(name: str, mode: str, batch: int, budget: int, free_before: int) -> dict
     make, given = MODELS[name]
 
     def outside_allocator() -> int:
-        return free_before - torch.cuda.mem_get_info()[0] - torch.cuda.memory_reserved()
+        return int(free_before - torch.cuda.mem_get_info()[0] - torch.cuda.memory_reserved())
 
     def next_inputs(dims: Dims) -> dict[str, torch.Tensor]:
         """Libraries load as they are used, so what the budget leaves for the allocator is set anew for each step."""

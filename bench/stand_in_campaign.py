@@ -47,7 +47,10 @@ class Trial:
         )
 
     def by_trial(self, plan: Any) -> int:
-        """The largest batch that really gets through the same shapes, with all the device as the one region."""
+        """The largest batch that really gets through the same shapes, with all the device as the one region.
+
+        The search ends just past twice the tuned batch.
+        """
         region = plan["budget_bytes"] - plan["weights_bytes"] - (2 << 20)
         holds, fails = plan["tuned"]["max_batch"], plan["tuned"]["max_batch"] * 2 + 2
         while fails - holds > 1:

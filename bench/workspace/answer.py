@@ -9,6 +9,7 @@ import json
 import sys
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from convolutions import PASSES, Convolution
 from deviceless_cudnn import Cudnn, Question
@@ -18,14 +19,9 @@ DTYPES = {0: "float32", 1: "float64", 2: "float16", 9: "bfloat16"}
 
 def question_of(line: str, runtime: str) -> Question:
     """tests/stand_in/deviceless_workspace.h writes the line."""
-    shapes = {key: tuple(values) for key, values in json.loads(line).items()}
+    shapes: dict[str, Any] = {key: tuple(values) for key, values in json.loads(line).items()}
     capability, dtype, direction, heuristic_b, channels_last, uneven = shapes.pop("call")
-    convolution = Convolution(
-        DTYPES[dtype],
-        *(shapes[key] for key in ("input", "filter", "output", "strides", "dilations")),
-        channels_last=bool(channels_last),
-        uneven_padding=bool(uneven),
-    )
+    convolution = Convolution(DTYPES[dtype], **shapes, channels_last=bool(channels_last), uneven_padding=bool(uneven))
     return Question(capability, convolution, PASSES[direction], runtime, "B" if heuristic_b else "A")
 
 
