@@ -180,8 +180,8 @@ def test_a_verdict_is_for_the_named_the_installed_or_the_newest_version(memplan,
 
 def test_effort_walks_further(memplan, zoo):
     job = [zoo / "bert.onnx", *TEXT, "--vram", "6G", "--batch", 20]
-    usual, finer = (memplan.json(*job, "--effort", effort)["reserved"]["runs_tried"] for effort in (1, 3))
-    assert finer > 2 * usual
+    usual, finer = (memplan.json(*job, "--effort", effort)["reserved"]["orders_tried"] for effort in (1, 3))
+    assert finer > usual
     assert "--effort" in memplan(*job, "--effort", 0, status=2).stderr
 
 

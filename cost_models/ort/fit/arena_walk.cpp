@@ -21,9 +21,11 @@ constexpr int64_t kUsualGrowth = 4;
 constexpr int64_t kAmpleGrowth = 32;
 /// A run with this many times its live bytes free in one piece opens no region.
 constexpr int64_t kSureRoom = 2;
-/// After this many rungs of a ladder that opened no region, the smaller ones will not either. A varied round
-/// goes one further.
+/// After this many rungs of a ladder that opened no region, the smaller ones seldom do.
 constexpr size_t kQuietRungs = 3;
+/// A smaller run can strand more of a region than a larger one, until two of its tensors fit there. So where the device
+/// is nearly full, a varied round goes down a whole octave.
+constexpr size_t kQuietRungsWhenFull = 9;
 /// The weights leave dozens of small holes, of which small requests use one or two.
 constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
@@ -187,9 +189,10 @@ class ArenaWalk {
         if (tried[ladder[place]]) continue;
         tried[ladder[place]] = true;
         const Arrival arrival{at, moves_.runAt(ladder, place, varies), states_[at].arrival.weightOrder};
-        if (tryMove(arrival))
-          reach(scratch_, arrival,
-                varies && random_() % 2 == 0 ? moves_.blockOf(arrival.move) : moves_.blockAbove(arrival.move, unit_));
+        tryAnyWorkspace(arrival, [&](const Arrival& taken) {
+          reach(scratch_, taken,
+                varies && random_() % 2 == 0 ? moves_.blockOf(taken.move) : moves_.blockAbove(taken.move, unit_));
+        });
       }
     }
   }
@@ -201,22 +204,26 @@ class ArenaWalk {
     const Arena::Chunk held = moves_.trials().takeBlock(scratch_, block.bytes);
     const int64_t heldBefore = scratch_.heldBytes();
     const int64_t freeBytes = scratch_.largestFreeBytes();
+    const size_t mostQuiet = !varies                            ? kQuietRungs
+                             : scratch_.roomBytes() < mostLive_ ? kQuietRungsWhenFull
+                                                                : kQuietRungs + effort_;
     moves_.trials().endRun(scratch_, held);
     Arrival arrival{at, {.shape = lightestRung_, .block = block}, state.arrival.weightOrder};
     if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
 
     grows_.assign(moves_.rungCount(), std::nullopt);
     for (const std::vector<size_t>& ladder : moves_.ladders()) {
-      for (size_t place = 0, quiet = 0;
-           place < ladder.size() && quiet < kQuietRungs + (varies ? 1 : 0) && result_.holds; ++place) {
+      for (size_t place = 0, quiet = 0; place < ladder.size() && quiet < mostQuiet && result_.holds; ++place) {
         const size_t rung = ladder[place];
         if (!block.isOwn && moves_.liveBytesOf(rung) <= freeBytes / kSureRoom) break;
         if (!grows_[rung]) {
           arrival.move = moves_.runAt(ladder, place, varies);
           arrival.move.block = block.isOwn ? Block{moves_.blockOf(arrival.move), true} : block;
-          if (!tryMove(arrival)) return;
-          grows_[rung] = scratch_.peakHeldBytes() > heldBefore;
-          if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
+          grows_[rung] = false;
+          tryAnyWorkspace(arrival, [&](const Arrival& taken) {
+            if (scratch_.peakHeldBytes() > heldBefore) grows_[rung] = true;
+            if (isChanged(state.arena)) reach(scratch_, taken, state.blockBytes);
+          });
         }
         quiet = *grows_[rung] ? 0 : quiet + 1;
       }
@@ -230,12 +237,18 @@ class ArenaWalk {
            session.blockKeepsTag || session.settings.shrinksAfterRun;
   }
 
-  /// It leaves the arena after the move in `scratch_`.
-  bool tryMove(const Arrival& arrival) {
-    ++result_.runs;
-    scratch_ = states_[arrival.parent].arena;
-    if (moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return true;
-    return fail(arrival), false;
+  /// A workspace leaves a trace only where it opens a region. So the move is tried again with one that opens a smaller
+  /// region, until it opens none. `held` finds the arena after each run in `scratch_`.
+  void tryAnyWorkspace(Arrival arrival, llvm::function_ref<void(const Arrival&)> held) {
+    for (;;) {
+      ++result_.runs;
+      scratch_ = states_[arrival.parent].arena;
+      if (!moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return fail(arrival);
+      const auto opening = static_cast<uint64_t>(moves_.trials().openingWorkspaceBytes());
+      held(arrival);
+      if (static_cast<int64_t>(opening) <= unit_) return;
+      arrival.move.mostWorkspaceBytes = static_cast<int64_t>(std::bit_ceil(opening) / 2);
+    }
   }
 
   void spellWay() {

@@ -74,6 +74,7 @@ bool TrialRuns::run(Arena& arena, const Sizes& sizes, Block block) {
   using enum ReplayScript::Action;
   Arena::Chunk held;
   bool usesSlots = false;
+  openingWorkspaceBytes_ = 0;
   for (const ReplayScript::Instruction& instruction : instructions_) {
     Arena::Chunk& chunk = chunks_[instruction.slot];
     if (instruction.action == Free) {
@@ -82,9 +83,13 @@ bool TrialRuns::run(Arena& arena, const Sizes& sizes, Block block) {
       held = takeBlock(arena, block.bytes);
       usesSlots = held && block.isOwn;
     } else if (sizes[instruction.sizeClass] > 0 && !(usesSlots && instruction.action == AllocateInPattern)) {
+      const int64_t heldBefore = arena.heldBytes();
       chunk = arena.allocate(sizes[instruction.sizeClass], streamTag_);
       if (!chunk) return std::ranges::fill(chunks_, Arena::Chunk()), false;
-      if (instruction.action == UseWorkspace) arena.free(std::exchange(chunk, {}), streamTag_);
+      if (instruction.action != UseWorkspace) continue;
+      arena.free(std::exchange(chunk, {}), streamTag_);
+      if (arena.heldBytes() > heldBefore)
+        openingWorkspaceBytes_ = std::max(openingWorkspaceBytes_, sizes[instruction.sizeClass]);
     }
   }
   endRun(arena, held);

@@ -29,6 +29,8 @@ class TrialRuns {
 
   /// False where a request fails, which leaves the arena in the middle of the run.
   bool run(Arena& arena, const Sizes& sizes, Block block);
+  /// The largest workspace that opened a region in the last run; 0 for none.
+  int64_t openingWorkspaceBytes() const { return openingWorkspaceBytes_; }
   /// Holds a block for a run that asks for nothing else.
   Arena::Chunk takeBlock(Arena& arena, int64_t bytes) const;
   void endRun(Arena& arena, Arena::Chunk block) const;
@@ -40,6 +42,7 @@ class TrialRuns {
   std::vector<ReplayScript::Instruction> instructions_;
   std::vector<uint32_t> directClasses_;
   std::vector<Arena::Chunk> chunks_;  ///< By slot.
+  int64_t openingWorkspaceBytes_ = 0;
 };
 
 }  // namespace memplan

@@ -103,7 +103,8 @@ const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
   for (size_t i = 0; i < usedClasses_.size(); ++i) {
     int64_t& bytes = sizes_[usedClasses_[i]] = shapes_[move.shape].usedSizes[i];
     if (usedClasses_[i] >= firstWorkspace)
-      bytes = partWay(0, bytes, move.workspaceShare < 0 ? fraction() : move.workspaceShare);
+      bytes = std::min(partWay(0, bytes, move.workspaceShare < 0 ? fraction() : move.workspaceShare),
+                       move.mostWorkspaceBytes);
   }
   return sizes_;
 }
@@ -129,9 +130,9 @@ std::vector<int64_t> WalkMoves::foreignBlocks(const Arena& arena, int64_t unit, 
     if (bytes >= unit && bytes <= mostBlock_) blocks.push_back(bytes);
   };
   if (varies) {
-    // One for each size of region.
+    // One for each size of region, and half the time the largest, which leaves least of it.
     for (int64_t bytes = regionFor(unit); bytes / 2 < mostBlock_; bytes *= 2)
-      add(partWay(bytes / 2, std::min(bytes, mostBlock_), fraction()));
+      add(partWay(bytes / 2, std::min(bytes, mostBlock_), std::min(2 * fraction(), 1.0)));
   } else {
     // A block does most harm where it just fills a region, or is just too large for one.
     add(mostBlock_);

@@ -14,6 +14,7 @@ class WalkMoves {
   struct Move {
     size_t shape = 0;           ///< The rungs come first, and then the shapes that were drawn.
     double workspaceShare = 1;  ///< Negative where each kernel takes a share of its own.
+    int64_t mostWorkspaceBytes = kInfinity;
     TrialRuns::Block block;
   };
 
