@@ -24,7 +24,7 @@ constexpr int64_t kSureRoom = 2;
 /// After this many rungs of a ladder that opened no region, the smaller ones seldom do.
 constexpr size_t kQuietRungs = 3;
 /// A smaller run can strand more of a region than a larger one, until two of its tensors fit there. So where the device
-/// is nearly full, a varied round goes down a whole octave.
+/// is nearly full, the walk goes down a whole octave.
 constexpr size_t kQuietRungsWhenFull = 9;
 /// The weights leave dozens of small holes, of which small requests use one or two.
 constexpr size_t kKeptHoles = 2;
@@ -188,11 +188,12 @@ class ArenaWalk {
       for (size_t place = 0; place < ladder.size() && result_.holds; ++place) {
         if (tried[ladder[place]]) continue;
         tried[ladder[place]] = true;
-        const Arrival arrival{at, moves_.runAt(ladder, place, varies), states_[at].arrival.weightOrder};
-        tryAnyWorkspace(arrival, [&](const Arrival& taken) {
-          reach(scratch_, taken,
-                varies && random_() % 2 == 0 ? moves_.blockOf(taken.move) : moves_.blockAbove(taken.move, unit_));
-        });
+        for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies)) {
+          tryAnyWorkspace({at, move, states_[at].arrival.weightOrder}, [&](const Arrival& taken) {
+            reach(scratch_, taken,
+                  varies && random_() % 2 == 0 ? moves_.blockOf(taken.move) : moves_.blockAbove(taken.move, unit_));
+          });
+        }
       }
     }
   }
@@ -204,9 +205,8 @@ class ArenaWalk {
     const Arena::Chunk held = moves_.trials().takeBlock(scratch_, block.bytes);
     const int64_t heldBefore = scratch_.heldBytes();
     const int64_t freeBytes = scratch_.largestFreeBytes();
-    const size_t mostQuiet = !varies                            ? kQuietRungs
-                             : scratch_.roomBytes() < mostLive_ ? kQuietRungsWhenFull
-                                                                : kQuietRungs + effort_;
+    const bool isFull = !question_.isGlance() && scratch_.roomBytes() < mostLive_;
+    const size_t mostQuiet = isFull ? kQuietRungsWhenFull : kQuietRungs + (varies ? effort_ : 0);
     moves_.trials().endRun(scratch_, held);
     Arrival arrival{at, {.shape = lightestRung_, .block = block}, state.arrival.weightOrder};
     if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
@@ -217,13 +217,15 @@ class ArenaWalk {
         const size_t rung = ladder[place];
         if (!block.isOwn && moves_.liveBytesOf(rung) <= freeBytes / kSureRoom) break;
         if (!grows_[rung]) {
-          arrival.move = moves_.runAt(ladder, place, varies);
-          arrival.move.block = block.isOwn ? Block{moves_.blockOf(arrival.move), true} : block;
           grows_[rung] = false;
-          tryAnyWorkspace(arrival, [&](const Arrival& taken) {
-            if (scratch_.peakHeldBytes() > heldBefore) grows_[rung] = true;
-            if (isChanged(state.arena)) reach(scratch_, taken, state.blockBytes);
-          });
+          for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies)) {
+            arrival.move = move;
+            arrival.move.block = block.isOwn ? Block{moves_.blockOf(arrival.move), true} : block;
+            tryAnyWorkspace(arrival, [&](const Arrival& taken) {
+              if (scratch_.peakHeldBytes() > heldBefore) grows_[rung] = true;
+              if (isChanged(state.arena)) reach(scratch_, taken, state.blockBytes);
+            });
+          }
         }
         quiet = *grows_[rung] ? 0 : quiet + 1;
       }
@@ -240,7 +242,7 @@ class ArenaWalk {
   /// A workspace leaves a trace only where it opens a region. So the move is tried again with one that opens a smaller
   /// region, until it opens none. `held` finds the arena after each run in `scratch_`.
   void tryAnyWorkspace(Arrival arrival, llvm::function_ref<void(const Arrival&)> held) {
-    for (;;) {
+    while (result_.holds) {
       ++result_.runs;
       scratch_ = states_[arrival.parent].arena;
       if (!moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return fail(arrival);

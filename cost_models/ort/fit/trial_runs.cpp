@@ -52,6 +52,16 @@ std::vector<uint32_t> TrialRuns::usedClasses() const {
   return {used.begin(), used.end()};
 }
 
+std::vector<uint32_t> TrialRuns::tensorClassesByFirstUse() const {
+  using enum ReplayScript::Action;
+  std::set<uint32_t> seen;
+  std::vector<uint32_t> classes;
+  for (const ReplayScript::Instruction& one : instructions_)
+    if ((one.action == Allocate || one.action == AllocateInPattern) && seen.insert(one.sizeClass).second)
+      classes.push_back(one.sizeClass);
+  return classes;
+}
+
 Arena::Chunk TrialRuns::takeBlock(Arena& arena, int64_t bytes) const {
   if (bytes == 0) return {};
   // A run carries on without a block that it cannot have, so refusing one would not be the safe side.

@@ -25,6 +25,7 @@ class TrialRuns {
   int64_t directBytes(const Sizes& sizes) const;
   int64_t liveBytes(const Sizes& sizes) const;
   std::vector<uint32_t> usedClasses() const;
+  std::vector<uint32_t> tensorClassesByFirstUse() const;
   size_t length() const { return instructions_.size(); }
 
   /// False where a request fails, which leaves the arena in the middle of the run.

@@ -19,6 +19,9 @@ constexpr int kOctaves = 5;
 /// Of the shapes that are drawn below a rung, one in six stays on it.
 constexpr double kShareOverRung = 1.2;
 
+/// Strides round sizes alike at sides that are this far apart.
+constexpr int64_t kRoundingReach = 8;
+
 std::vector<ShapeSet> setsOf(const std::vector<ShapeRange>& ranges) {
   std::vector<ShapeSet> sets;
   sets.reserve(ranges.size());
@@ -44,7 +47,10 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
       usedSizes_(runtime.sizer().formulasOf(usedClasses_)),
       blocks_(grid_.rungs.size()),
       drawnBelow_(grid_.rungs.size()),
+      awkward_(grid_.rungs.size()),
       sizes_(grid_.rungs.front().sizes.size()) {
+  for (const uint32_t sizeClass : trials_.tensorClassesByFirstUse())
+    tensorsByFirstUse_.push_back(llvm::lower_bound(usedClasses_, sizeClass) - usedClasses_.begin());
   for (Rung& rung : grid_.rungs) {
     rung.sizes = trials_.requestsFor(std::move(rung.sizes));
     Shape& shape = shapes_.emplace_back(Shape{rung.shape, {}, live_.size()});
@@ -61,41 +67,81 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
       mostBlock_ = std::max(mostBlock_, blockOfRung(rung));
 }
 
-WalkMoves::Move WalkMoves::runAt(const std::vector<size_t>& ladder, size_t place, bool varies) {
+llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t>& ladder, size_t place, bool varies) {
   // cuDNN mostly takes a copy of input and output, of the input, or nothing.
   constexpr double kWorkspaceShares[] = {1, 0.5, 0, -1};
   // Working out a shape's sizes costs about as much as a run, so each serves this many.
   constexpr size_t kUsesOfShape = 4;
   const size_t rung = ladder[place];
-  if (!varies) return {rung};
+  if (!varies) {
+    // Only the heaviest shape needs both: below it, the awkward one does the same or worse.
+    const size_t awkward = awkwardShapeAt(rung);
+    if (place == 0 && awkward != rung) return {Move{rung}, Move{awkward}};
+    return {Move{awkward}};
+  }
   std::vector<size_t>& drawn = drawnBelow_[rung];
   if (drawn.empty() || random_() % kUsesOfShape == 0)
     drawn.push_back(drawBelow(rung, ladder[std::min(place + 1, ladder.size() - 1)]));
-  return {drawn[drawn.size() - 1 - random_() % std::min(drawn.size(), 2 * kUsesOfShape)],
-          kWorkspaceShares[random_() % std::size(kWorkspaceShares)]};
+  return {Move{drawn[drawn.size() - 1 - random_() % std::min(drawn.size(), 2 * kUsesOfShape)],
+               kWorkspaceShares[random_() % std::size(kWorkspaceShares)]}};
 }
 
-/// Strides round sizes differently at each side length. A tensor that is then a little larger than one before it cannot
-/// take its place, so the sides are moved too.
-size_t WalkMoves::drawBelow(size_t rung, size_t below) {
-  constexpr int64_t kRoundingReach = 8;
+/// With each side up to `less()` shorter. Empty where that is no other shape of the rung's range.
+std::optional<WalkMoves::Shape> WalkMoves::shapeNear(size_t rung, Point point,
+                                                     llvm::function_ref<int64_t()> less) const {
   const Point& upper = grid_.rungs[rung].shape;
   const ShapeSet& shapes = *llvm::find_if(sets_, [&](const ShapeSet& set) { return set.contains(upper); });
-  const double share = std::max(kShareOverRung * (fraction() - 1) + 1, 0.0);
-  Point point = upper;
   for (size_t i = 0; i < point.size(); ++i) {
     const Dimension& dimension = shapes.domain().dimensions[i];
-    point[i] = partWay(upper[i], grid_.rungs[below].shape[i], share);
-    if (dimension.role != AxisRole::Batch) point[i] -= static_cast<int64_t>(random_() % kRoundingReach);
+    if (dimension.role != AxisRole::Batch) point[i] -= less();
     point[i] = dimension.values.atOrBelow(point[i]).value_or(dimension.values.hull().lo);
   }
-  if (point == upper || !shapes.contains(point)) return rung;
+  if (point == upper || !shapes.contains(point)) return std::nullopt;
   Shape shape{point, trials_.requestsFor(usedSizes_.at(point)), rung};
   for (int64_t& bytes : shape.usedSizes) bytes = std::clamp<int64_t>(bytes, 0, limits::kBytes);
   const auto total = [](const Shape& one) { return std::accumulate(one.usedSizes.begin(), one.usedSizes.end(), 1.0); };
   shape.weight = total(shape) / total(shapes_[rung]);
-  shapes_.push_back(std::move(shape));
+  return shape;
+}
+
+size_t WalkMoves::drawBelow(size_t rung, size_t below) {
+  const double share = std::max(kShareOverRung * (fraction() - 1) + 1, 0.0);
+  Point point = grid_.rungs[rung].shape;
+  for (size_t i = 0; i < point.size(); ++i) point[i] = partWay(point[i], grid_.rungs[below].shape[i], share);
+  auto shape = shapeNear(rung, std::move(point), [&] { return static_cast<int64_t>(random_() % kRoundingReach); });
+  if (!shape) return rung;
+  shapes_.push_back(std::move(*shape));
   return shapes_.size() - 1;
+}
+
+/// The pairs of large tensors of which the later is only just too large for the place of the earlier.
+size_t WalkMoves::countNearMisses(const Shape& shape) const {
+  constexpr int64_t kLargeShare = 4;
+  constexpr int64_t kNearShare = 32;
+  int64_t largest = 0;
+  for (const size_t place : tensorsByFirstUse_) largest = std::max(largest, shape.usedSizes[place]);
+  llvm::SmallVector<int64_t, 16> earlier;
+  size_t misses = 0;
+  for (const size_t place : tensorsByFirstUse_) {
+    const int64_t bytes = shape.usedSizes[place];
+    if (bytes < largest / kLargeShare) continue;
+    misses += llvm::count_if(earlier, [&](int64_t hole) { return hole < bytes && bytes - hole < bytes / kNearShare; });
+    earlier.push_back(bytes);
+  }
+  return misses;
+}
+
+size_t WalkMoves::awkwardShapeAt(size_t rung) {
+  if (awkward_[rung]) return *awkward_[rung];
+  std::optional<Shape> worst;
+  size_t mostMisses = countNearMisses(shapes_[rung]);
+  for (int64_t less = 1; less < kRoundingReach; ++less) {
+    auto shape = shapeNear(rung, grid_.rungs[rung].shape, [&] { return less; });
+    if (const size_t misses = shape ? countNearMisses(*shape) : 0; misses > mostMisses)
+      mostMisses = misses, worst = std::move(shape);
+  }
+  if (worst) shapes_.push_back(std::move(*worst));
+  return *(awkward_[rung] = worst ? shapes_.size() - 1 : rung);
 }
 
 const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/SmallVector.h>
+
 #include <random>
 
 #include "core/shape_set.h"
@@ -34,7 +37,7 @@ class WalkMoves {
 
   /// A run at this place of a ladder: on the rung with all its workspace or, if `varies`, anywhere down to the next and
   /// with any.
-  Move runAt(const std::vector<size_t>& ladder, size_t place, bool varies);
+  llvm::SmallVector<Move, 2> runsAt(const std::vector<size_t>& ladder, size_t place, bool varies);
   /// Valid until the next call.
   const TrialRuns::Sizes& sizesOf(const Move& move);
   /// The block of the pattern that this run records.
@@ -56,7 +59,12 @@ class WalkMoves {
 
   double fraction() { return static_cast<double>(random_() - 1) / std::minstd_rand::max(); }
   int64_t blockOfRung(size_t rung) const;
+  std::optional<Shape> shapeNear(size_t rung, Point point, llvm::function_ref<int64_t()> less) const;
   size_t drawBelow(size_t rung, size_t below);
+  size_t countNearMisses(const Shape& shape) const;
+  /// Strides round sizes differently at each side length, and a tensor that is then a little larger than one before it
+  /// cannot take its place. This is the rung's neighbour with most such pairs, or the rung itself.
+  size_t awkwardShapeAt(size_t rung);
   std::optional<Point> recorderOf(int64_t blockBytes, const Point& runner) const;
 
   const OrtRuntime& runtime_;
@@ -74,6 +82,8 @@ class WalkMoves {
   std::vector<int64_t> live_;
   mutable std::vector<std::optional<int64_t>> blocks_;
   std::vector<std::vector<size_t>> drawnBelow_;
+  std::vector<std::optional<size_t>> awkward_;  ///< By rung.
+  std::vector<size_t> tensorsByFirstUse_;       ///< Places in `usedClasses_`.
 
   std::vector<Shape> shapes_;
 
