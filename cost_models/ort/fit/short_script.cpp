@@ -10,11 +10,12 @@ namespace {
 
 using Script = std::vector<ReplayScript::Instruction>;
 
-/// A request under this share of the run's largest is left out.
+/// A request under this share of the run's largest tensor is left out.
 constexpr double kNegligibleShare = 1.0 / 200;
 /// One of this share can open a region wherever it stands.
 constexpr double kLargeShare = 0.6;
-/// So can one of this share, while this share of the most so far is live; and any, this near to that most.
+/// One of this share counts beside a large one, or while this share of the most so far is live; and any, this near to
+/// that most.
 constexpr double kMiddlingShare = 1.0 / 16;
 constexpr double kHighPressure = 0.6;
 constexpr double kPeakPressure = 0.95;
@@ -32,7 +33,12 @@ bool isRequest(const ReplayScript::Instruction& instruction) {
 /// Marks the requests that matter at this shape, and their releases.
 void markTelling(const Script& script, size_t slotCount, const Rung& rung, int effort, std::vector<bool>& kept) {
   using enum ReplayScript::Action;
-  const double largest = static_cast<double>(rung.largestBytes) / effort;
+  // A workspace may be nothing at all, so it sets no scale.
+  double largest = 0;
+  for (const ReplayScript::Instruction& instruction : script)
+    if (isRequest(instruction) && instruction.action != UseWorkspace)
+      largest = std::max(largest, static_cast<double>(rung.sizes[instruction.sizeClass]) / effort);
+  int largeCount = 0;
   std::vector<size_t> requestOf(slotCount, script.size());
   size_t lastTelling = 0;
   double live = 0;
@@ -42,18 +48,21 @@ void markTelling(const Script& script, size_t slotCount, const Rung& rung, int e
     if (!isRequest(instruction) && instruction.action != Free) continue;
     const auto bytes = static_cast<double>(rung.sizes[instruction.sizeClass]);
     if (bytes <= kNegligibleShare * largest) continue;
+    const bool isLarge = bytes >= kLargeShare * largest;
     if (instruction.action == Free) {
-      live -= bytes;
+      live -= bytes, largeCount -= isLarge ? 1 : 0;
       if (const size_t request = std::exchange(requestOf[instruction.slot], script.size()); request <= lastTelling)
         kept[request] = kept[i] = true;
       continue;
     }
-    mostLive = std::max(mostLive, live + bytes);
-    const double pressure = (live + bytes) / mostLive * effort;
-    if (bytes >= kLargeShare * largest ||
-        pressure >= (bytes >= kMiddlingShare * largest ? kHighPressure : kPeakPressure))
+    const double pressure = (live + bytes) / std::max(mostLive, live + bytes) * effort;
+    const bool isMiddling = bytes >= kMiddlingShare * largest;
+    if (isLarge || pressure >= kPeakPressure || (isMiddling && (largeCount > 0 || pressure >= kHighPressure)))
       lastTelling = i, kept[i] = true;
-    if (instruction.action != UseWorkspace) live += bytes, requestOf[instruction.slot] = i;
+    if (instruction.action == UseWorkspace) continue;
+    live += bytes, largeCount += isLarge ? 1 : 0;
+    mostLive = std::max(mostLive, live);
+    requestOf[instruction.slot] = i;
   }
   for (const size_t request : requestOf)
     if (request <= lastTelling) kept[request] = true;
@@ -92,12 +101,14 @@ void collapseRepeats(std::vector<Token>& tokens, size_t keptRepeats) {
     const auto first = tokens.begin() + static_cast<ptrdiff_t>(start);
     const size_t left = tokens.size() - start;
     for (size_t period = 1, tried = 0;
-         period <= std::min(left / (keptRepeats + 1), kLongestLayer) && tried < kMostPeriods; ++period) {
+         period <= std::min(left / (keptRepeats + 2), kLongestLayer) && tried < kMostPeriods; ++period) {
       if (first[period] != *first) continue;
       ++tried;
       const size_t repeats = (std::mismatch(first + period, tokens.end(), first).first - first) / period;
-      if (repeats <= keptRepeats) continue;
-      tokens.erase(first + keptRepeats * period, first + repeats * period);
+      // Tensors take turns in two places, so one repeat less would leave them in the other.
+      const size_t dropped = repeats > keptRepeats ? (repeats - keptRepeats) / 2 * 2 : 0;
+      if (dropped == 0) continue;
+      tokens.erase(first, first + dropped * period);
       break;
     }
   }
