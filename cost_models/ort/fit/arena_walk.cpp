@@ -188,7 +188,7 @@ class ArenaWalk {
       for (size_t place = 0; place < ladder.size() && result_.holds; ++place) {
         if (tried[ladder[place]]) continue;
         tried[ladder[place]] = true;
-        for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies)) {
+        for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies, !question_.isGlance())) {
           tryAnyWorkspace({at, move, states_[at].arrival.weightOrder}, [&](const Arrival& taken) {
             reach(scratch_, taken,
                   varies && random_() % 2 == 0 ? moves_.blockOf(taken.move) : moves_.blockAbove(taken.move, unit_));
@@ -218,7 +218,7 @@ class ArenaWalk {
         if (!block.isOwn && moves_.liveBytesOf(rung) <= freeBytes / kSureRoom) break;
         if (!grows_[rung]) {
           grows_[rung] = false;
-          for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies)) {
+          for (const WalkMoves::Move& move : moves_.runsAt(ladder, place, varies, !question_.isGlance())) {
             arrival.move = move;
             arrival.move.block = block.isOwn ? Block{moves_.blockOf(arrival.move), true} : block;
             tryAnyWorkspace(arrival, [&](const Arrival& taken) {
@@ -239,18 +239,26 @@ class ArenaWalk {
            session.blockKeepsTag || session.settings.shrinksAfterRun;
   }
 
-  /// A workspace leaves a trace only where it opens a region. So the move is tried again with one that opens a smaller
-  /// region, until it opens none. `held` finds the arena after each run in `scratch_`.
-  void tryAnyWorkspace(Arrival arrival, llvm::function_ref<void(const Arrival&)> held) {
-    while (result_.holds) {
+  /// A workspace that opens a region may as well open a smaller one, or split it so that no tensor fits in. So the move
+  /// is tried again with all workspaces cut, and with only that one. `held` finds each run's arena in `scratch_`.
+  void tryAnyWorkspace(const Arrival& arrival, llvm::function_ref<void(const Arrival&)> held) {
+    const auto tryCut = [&](int64_t from, int64_t to) -> int64_t {
+      if (!result_.holds) return 0;
+      Arrival cut = arrival;
+      cut.move.cutsFrom = from, cut.move.cutsTo = to;
       ++result_.runs;
-      scratch_ = states_[arrival.parent].arena;
-      if (!moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return fail(arrival);
-      const auto opening = static_cast<uint64_t>(moves_.trials().openingWorkspaceBytes());
-      held(arrival);
-      if (static_cast<int64_t>(opening) <= unit_) return;
-      arrival.move.mostWorkspaceBytes = static_cast<int64_t>(std::bit_ceil(opening) / 2);
-    }
+      scratch_ = states_[cut.parent].arena;
+      if (!moves_.trials().run(scratch_, moves_.sizesOf(cut.move), cut.move.block)) return fail(cut), 0;
+      const int64_t opening = moves_.trials().openingWorkspaceBytes();
+      return held(cut), opening;
+    };
+    const auto regionBelow = [](int64_t bytes) {
+      return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes)) / 2);
+    };
+    const int64_t first = tryCut(kInfinity, 0);
+    for (int64_t opening = first; opening > unit_;) opening = tryCut(0, regionBelow(opening));
+    if (question_.isGlance() || arrival.move.workspaceShare != 1) return;
+    for (int64_t bytes = first; bytes > unit_; bytes = regionBelow(bytes)) tryCut(first, regionBelow(bytes));
   }
 
   void spellWay() {

@@ -67,17 +67,20 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
       mostBlock_ = std::max(mostBlock_, blockOfRung(rung));
 }
 
-llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t>& ladder, size_t place, bool varies) {
+llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t>& ladder, size_t place, bool varies,
+                                                        bool isThorough) {
   // cuDNN mostly takes a copy of input and output, of the input, or nothing.
-  constexpr double kWorkspaceShares[] = {1, 0.5, 0, -1};
+  constexpr double kWorkspaceShares[] = {1, 0.5, 0, -1, -1};
   // Working out a shape's sizes costs about as much as a run, so each serves this many.
   constexpr size_t kUsesOfShape = 4;
   const size_t rung = ladder[place];
   if (!varies) {
-    // Only the heaviest shape needs both: below it, the awkward one does the same or worse.
     const size_t awkward = awkwardShapeAt(rung);
-    if (place == 0 && awkward != rung) return {Move{rung}, Move{awkward}};
-    return {Move{awkward}};
+    llvm::SmallVector<Move, 2> moves = {{.shape = awkward}};
+    // Only the heaviest shape needs both: below it, the awkward one does the same or worse.
+    if (place == 0 && awkward != rung) moves.push_back({.shape = rung});
+    if (isThorough && awkward != rung) moves.push_back({.shape = awkward, .hasOnlyLarge = true});
+    return moves;
   }
   std::vector<size_t>& drawn = drawnBelow_[rung];
   if (drawn.empty() || random_() % kUsesOfShape == 0)
@@ -118,8 +121,7 @@ size_t WalkMoves::drawBelow(size_t rung, size_t below) {
 size_t WalkMoves::countNearMisses(const Shape& shape) const {
   constexpr int64_t kLargeShare = 4;
   constexpr int64_t kNearShare = 32;
-  int64_t largest = 0;
-  for (const size_t place : tensorsByFirstUse_) largest = std::max(largest, shape.usedSizes[place]);
+  const int64_t largest = largestTensorOf(shape);
   llvm::SmallVector<int64_t, 16> earlier;
   size_t misses = 0;
   for (const size_t place : tensorsByFirstUse_) {
@@ -145,14 +147,28 @@ size_t WalkMoves::awkwardShapeAt(size_t rung) {
 }
 
 const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
+  constexpr int64_t kQuarters = 4;
   const size_t firstWorkspace = runtime_.sizer().distinctSizes().size();
+  const Shape& shape = shapes_[move.shape];
+  const int64_t least = move.hasOnlyLarge ? largestTensorOf(shape) / 2 : 0;
   for (size_t i = 0; i < usedClasses_.size(); ++i) {
-    int64_t& bytes = sizes_[usedClasses_[i]] = shapes_[move.shape].usedSizes[i];
-    if (usedClasses_[i] >= firstWorkspace)
-      bytes = std::min(partWay(0, bytes, move.workspaceShare < 0 ? fraction() : move.workspaceShare),
-                       move.mostWorkspaceBytes);
+    int64_t& bytes = sizes_[usedClasses_[i]] = shape.usedSizes[i];
+    if (usedClasses_[i] < firstWorkspace) {
+      if (bytes < least) bytes = 0;
+    } else if (move.workspaceShare < 0) {
+      bytes = bytes / kQuarters * static_cast<int64_t>(random_() % (kQuarters + 1));
+    } else {
+      bytes = partWay(0, bytes, move.workspaceShare);
+    }
+    if (usedClasses_[i] >= firstWorkspace && bytes >= move.cutsFrom) bytes = std::min(bytes, move.cutsTo);
   }
   return sizes_;
+}
+
+int64_t WalkMoves::largestTensorOf(const Shape& shape) const {
+  int64_t largest = 0;
+  for (const size_t place : tensorsByFirstUse_) largest = std::max(largest, shape.usedSizes[place]);
+  return largest;
 }
 
 int64_t WalkMoves::blockOfRung(size_t rung) const {

@@ -17,7 +17,11 @@ class WalkMoves {
   struct Move {
     size_t shape = 0;           ///< The rungs come first, and then the shapes that were drawn.
     double workspaceShare = 1;  ///< Negative where each kernel takes a share of its own.
-    int64_t mostWorkspaceBytes = kInfinity;
+    /// Workspaces of at least `cutsFrom` bytes are cut to `cutsTo`.
+    int64_t cutsFrom = kInfinity;
+    int64_t cutsTo = 0;
+    /// Its small tensors find holes of their own. One that lands beside a freed tensor lets the two pieces merge.
+    bool hasOnlyLarge = false;
     TrialRuns::Block block;
   };
 
@@ -37,7 +41,7 @@ class WalkMoves {
 
   /// A run at this place of a ladder: on the rung with all its workspace or, if `varies`, anywhere down to the next and
   /// with any.
-  llvm::SmallVector<Move, 2> runsAt(const std::vector<size_t>& ladder, size_t place, bool varies);
+  llvm::SmallVector<Move, 2> runsAt(const std::vector<size_t>& ladder, size_t place, bool varies, bool isThorough);
   /// Valid until the next call.
   const TrialRuns::Sizes& sizesOf(const Move& move);
   /// The block of the pattern that this run records.
@@ -61,6 +65,7 @@ class WalkMoves {
   int64_t blockOfRung(size_t rung) const;
   std::optional<Shape> shapeNear(size_t rung, Point point, llvm::function_ref<int64_t()> less) const;
   size_t drawBelow(size_t rung, size_t below);
+  int64_t largestTensorOf(const Shape& shape) const;
   size_t countNearMisses(const Shape& shape) const;
   /// Strides round sizes differently at each side length, and a tensor that is then a little larger than one before it
   /// cannot take its place. This is the rung's neighbour with most such pairs, or the rung itself.
