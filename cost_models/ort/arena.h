@@ -70,6 +70,9 @@ class Arena {
   /// From now on the arena errs towards failing: it leaves this much unused, and where the driver has less than it asks
   /// for it gets the least that a back-off can give. 0 ends that. Returns the figure before.
   int64_t holdBack(int64_t bytes) { return std::exchange(heldBackBytes_, bytes); }
+  /// As a small request does that finds no hole. False where there is no room.
+  bool openNextRegion() { return extend(rounded(1)); }
+  size_t regionCount() const { return regions_.size(); }
   /// Forgets the free chunks below this size but for the largest few, which only makes it quicker and more ready to
   /// grow.
   void forgetHolesBelow(int64_t bytes, size_t keptCount);

@@ -26,6 +26,8 @@ constexpr size_t kQuietRungs = 3;
 /// A smaller run can strand more of a region than a larger one, until two of its tensors fit there. So where the device
 /// is nearly full, the walk goes down a whole octave.
 constexpr size_t kQuietRungsWhenFull = 9;
+/// A run that opens this many regions has stranded some.
+constexpr size_t kRegionsInDoubt = 3;
 /// The weights leave dozens of small holes, of which small requests use one or two.
 constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
@@ -239,6 +241,13 @@ class ArenaWalk {
            session.blockKeepsTag || session.settings.shrinksAfterRun;
   }
 
+  /// How many regions a run strands turns on what its workspaces and small tensors split, in more ways than are tried.
+  /// So one that opened several, which `scratch_` shows, may have opened one more.
+  bool isInDoubt(const Arrival& arrival) const {
+    return isCautious_ && moves_.hasLargeWorkspace() &&
+           scratch_.regionCount() >= states_[arrival.parent].arena.regionCount() + kRegionsInDoubt;
+  }
+
   /// A workspace that opens a region may as well open a smaller one, or split it so that no tensor fits in. So the move
   /// is tried again with all workspaces cut, and with only that one. `held` finds each run's arena in `scratch_`.
   void tryAnyWorkspace(const Arrival& arrival, llvm::function_ref<void(const Arrival&)> held) {
@@ -250,7 +259,10 @@ class ArenaWalk {
       scratch_ = states_[cut.parent].arena;
       if (!moves_.trials().run(scratch_, moves_.sizesOf(cut.move), cut.move.block)) return fail(cut), 0;
       const int64_t opening = moves_.trials().openingWorkspaceBytes();
-      return held(cut), opening;
+      const bool mayStrandMore = isInDoubt(cut);
+      held(cut);
+      if (mayStrandMore && scratch_.openNextRegion()) held(cut);
+      return opening;
     };
     const auto regionBelow = [](int64_t bytes) {
       return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes)) / 2);

@@ -58,6 +58,12 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
     live_.push_back(trials_.liveBytes(rung.sizes));
     directBytes_ = std::max(directBytes_, trials_.directBytes(rung.sizes));
   }
+  for (const std::vector<size_t>& path : grid_.paths) {
+    const auto workspaces =
+        llvm::makeArrayRef(grid_.rungs[path.front()].sizes).drop_front(runtime.sizer().distinctSizes().size());
+    const int64_t large = largestTensorOf(shapes_[path.front()]) / 2;
+    hasLargeWorkspace_ = hasLargeWorkspace_ || llvm::any_of(workspaces, [&](int64_t bytes) { return bytes > large; });
+  }
   if (runtime.patternKeys() == nullptr) return;
   sharing_ = runtime.patternKeys()->sharingIn(ranges);
   // How well a pattern packs changes with the shape, so the largest block may be a little below the top.

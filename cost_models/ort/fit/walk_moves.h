@@ -34,6 +34,8 @@ class WalkMoves {
   int64_t mostLive() const { return std::ranges::max(live_); }
   size_t lightestRung() const { return std::ranges::min_element(live_) - live_.begin(); }
   int64_t directBytes() const { return directBytes_; }
+  /// Large enough to split or open a region that the largest tensor needs.
+  bool hasLargeWorkspace() const { return hasLargeWorkspace_; }
   /// Empty where memory patterns are off.
   std::optional<PatternKeys::Sharing> sharing() const { return sharing_; }
   TrialRuns& trials() { return trials_; }
@@ -82,6 +84,7 @@ class WalkMoves {
   Evaluator usedSizes_;
   int64_t directBytes_ = 0;
   int64_t mostBlock_ = 0;
+  bool hasLargeWorkspace_ = false;
 
   // By rung.
   std::vector<int64_t> live_;
