@@ -91,6 +91,7 @@ class ArenaWalk {
     size_t parent = kNone;
     WalkMoves::Move move;
     size_t weightOrder = 0;
+    bool hasSpareRegion = false;  ///< On its way, a run in doubt was taken to open one more. That happens once.
   };
   struct State {
     Arena arena;
@@ -210,7 +211,8 @@ class ArenaWalk {
     const bool isFull = !question_.isGlance() && scratch_.roomBytes() < mostLive_;
     const size_t mostQuiet = isFull ? kQuietRungsWhenFull : kQuietRungs + (varies ? effort_ : 0);
     moves_.trials().endRun(scratch_, held);
-    Arrival arrival{at, {.shape = lightestRung_, .block = block}, state.arrival.weightOrder};
+    Arrival arrival{
+        at, {.shape = lightestRung_, .block = block}, state.arrival.weightOrder, state.arrival.hasSpareRegion};
     if (isChanged(state.arena)) reach(scratch_, arrival, state.blockBytes);
 
     grows_.assign(moves_.rungCount(), std::nullopt);
@@ -259,8 +261,10 @@ class ArenaWalk {
       scratch_ = states_[cut.parent].arena;
       if (!moves_.trials().run(scratch_, moves_.sizesOf(cut.move), cut.move.block)) return fail(cut), 0;
       const int64_t opening = moves_.trials().openingWorkspaceBytes();
-      const bool mayStrandMore = isInDoubt(cut);
+      cut.hasSpareRegion = states_[cut.parent].arrival.hasSpareRegion;
+      const bool mayStrandMore = !cut.hasSpareRegion && isInDoubt(cut);
       held(cut);
+      cut.hasSpareRegion = true;
       if (mayStrandMore && scratch_.openNextRegion()) held(cut);
       return opening;
     };
