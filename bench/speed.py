@@ -3,12 +3,14 @@
 
 bench/speed.py plan        the whole plan, beside ONNX Runtime's symbolic_shape_infer
 bench/speed.py scaling     Grounding DINO, beside ten copies of it in one graph
+bench/speed.py check       50 models on one device, beside a plan for each
 bench/speed.py buckets CSV a list of widths and heights, beside equal-count and aspect-ratio buckets
 bench/speed.py diagnose    a snapshot of a million events, beside Python's pickle.load
 bench/speed.py logs        logs of 1 GB
 """
 
 import csv
+import itertools
 import json
 import pickle
 import random
@@ -69,6 +71,24 @@ def scaling(scratch: Path) -> None:
         model.graph.output.extend(
             onnx.helper.make_empty_tensor_value_info(f"{output.name}#{copy}") for output in outputs
         )
+
+
+def check(scratch: Path) -> None:
+    names = itertools.islice(itertools.cycle(ZOO), 50)
+    # Each has its own batch, so that no two ask the same.
+    models = [(ROOT / f"models_zoo/{name}.onnx", ZOO[name], 1 + i // len(ZOO)) for i, name in enumerate(names)]
+    text = '[device]\nvram = "2000G"\n'
+    for i, (model, flags, batch) in enumerate(models):
+        values = {
+            key: [value for flag, value in itertools.pairwise(flags) if flag == f"--{key}"] for key in ("res", "dim")
+        }
+        text += f'[[model]]\nname = "m{i}"\npath = "{model}"\nbatch = {batch}\n'
+        text += "".join(f'res = "{value}"\n' for value in values["res"])
+        text += "".join('dim.{} = "{}"\n'.format(*value.split("=")) for value in values["dim"])
+    (scratch / "memplan.toml").write_text(text)
+    together = measure(MEMPLAN, "check", scratch / "memplan.toml", repeats=3)
+    apart = sum(measure(MEMPLAN, model, *flags, "--batch", batch, repeats=1).seconds for model, flags, batch in models)
+    print(f"| {len(models)} models | {together} | {apart:.1f} s |", flush=True)
 
 
 def padding_by(sizes: list[Size], key: Callable[[Size], float], step: int) -> float:
@@ -150,7 +170,9 @@ def logs(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks: dict[str, Callable[..., None]] = {f.__name__: f for f in (plan, scaling, buckets, diagnose, logs)}
+    benchmarks: dict[str, Callable[..., None]] = {
+        f.__name__: f for f in (plan, scaling, check, buckets, diagnose, logs)
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
         sys.exit(__doc__)
     with TemporaryDirectory() as folder:

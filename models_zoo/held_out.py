@@ -1,4 +1,4 @@
-"""Architectures that the ONNX Runtime model was not written against. docs/accuracy.md gives the figures for them."""
+"""Architectures that the ONNX Runtime model was not written against."""
 
 import torch
 import torchvision

@@ -36,6 +36,20 @@ def test_a_batch_that_a_known_order_breaks_is_never_offered(memplan, zoo, name, 
     assert 0.7 * (broken - 1) <= largest(memplan, zoo / f"{name}.onnx", *flags, *AS_RECORDED) < broken
 
 
+@pytest.mark.parametrize(
+    ("name", "budget", "broken"),
+    [
+        ("detr", "12G", 10),  # a workspace splits a new region, so that no tensor fits in it
+        ("detr", "31G", 29),
+        ("resnet50", "12G", 9),
+        ("resnet50", "13G", 9),  # later workspaces strand small regions, and then the first needs a large one
+    ],
+)
+def test_a_batch_that_a_changing_workspace_breaks_is_never_offered(memplan, zoo, name, budget, broken):
+    flags = [*IMAGES, "--vram", budget, "--runtime-version", "1.30"]
+    assert 0.6 * (broken - 1) <= largest(memplan, zoo / f"{name}.onnx", *flags) < broken
+
+
 def test_pytorch_is_offered_no_batch_that_a_cached_segment_breaks(memplan, zoo):
     flags = [zoo / "bert.onnx", "--vram", "8G", "--runtime", "torch"]
     memplan("simulate", *flags, "--run", "batch=114,seq=512", "--run", "batch=118,seq=512", status=1)
