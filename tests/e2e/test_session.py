@@ -46,7 +46,8 @@ sessions = [memplan.session(f"m{i}", check) for i in range(3)]
 for n in (1000, 400000, 1000000):
     for session in sessions:
         session.run(None, {"x": numpy.zeros((20, n), "float32")})
-print(json.dumps([check.json["processes"][0]["shared_arena_bytes"], [plan.tuned.region_bytes for plan in check.models]]))
+regions = [plan.tuned.region_bytes for plan in check.models]
+print(json.dumps([check.json["processes"][0]["shared_arena_bytes"], regions]))
 """)
     assert arena < 1 << 30 < sum(regions)
 
