@@ -38,7 +38,9 @@ FURTHER_MODES = {
 
 
 def attack(name: str, budget: str, mode: str, flags: list[str]) -> dict[str, Any]:
-    model = [ROOT / f"models_zoo/{name}.onnx", *MODELS[name], "--vram", budget, *{**MODES, **FURTHER_MODES}[mode]]
+    model = [f"{ROOT}/models_zoo/{name}.onnx", *MODELS[name], "--vram", budget, *{**MODES, **FURTHER_MODES}[mode]]
+    if "--buckets" in model and MODELS[name].count("--dim") > 1:
+        model += ["--length-dim", "seq"]
     done = subprocess.run([MEMPLAN.with_name("adversary"), *model, *flags], capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"{name} {budget} {mode}: {done.stderr}")

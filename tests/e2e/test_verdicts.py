@@ -50,6 +50,13 @@ def test_a_batch_that_a_changing_workspace_breaks_is_never_offered(memplan, zoo,
     assert 0.6 * (broken - 1) <= largest(memplan, zoo / f"{name}.onnx", *flags) < broken
 
 
+def test_buckets_hold_a_short_batch_that_fails_in_a_narrow_window(memplan, zoo):
+    job = [zoo / "bert.onnx", "--vram", "15G", "--runtime-version", "1.30"]
+    order = ["batch=153,seq=512", "batch=533,seq=128", "batch=1085,seq=128"]
+    memplan("simulate", *job, *[f"--run={shape}" for shape in order], status=1)
+    assert 120 < memplan.json("buckets", *job, *TEXT, "--buckets", 4)["buckets"][-1]["batch"] < 153
+
+
 def test_pytorch_is_offered_no_batch_that_a_cached_segment_breaks(memplan, zoo):
     flags = [zoo / "bert.onnx", "--vram", "8G", "--runtime", "torch"]
     memplan("simulate", *flags, "--run", "batch=114,seq=512", "--run", "batch=118,seq=512", status=1)

@@ -33,6 +33,10 @@ constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
 constexpr size_t kGlanceWork = 200'000;
 constexpr size_t kVariedWork = 3'000'000;
+/// The same for the states in which the device is full, and how many shapes each gets below how many rungs.
+constexpr size_t kProbingWork = 1'500'000;
+constexpr size_t kDrawsOfProbe = 16;
+constexpr size_t kRungsOfProbe = 4;
 /// A move costs about this many beside its own.
 constexpr size_t kWorkOfMove = 16;
 /// Few states are soon tried through.
@@ -75,6 +79,7 @@ class ArenaWalk {
         expandNewStates();
       }
     }
+    if (!question_.isGlance()) probeFullStates();
     result_.states = classes_.size();
     if (moves_.rungCount() > 1)
       result_.reservedBytes = std::min(result_.reservedBytes + heldBackBytes_, question_.capacity);
@@ -160,6 +165,44 @@ class ArenaWalk {
       const size_t next = open_.top().second;
       open_.pop();
       expand(next, /*varies=*/false);
+    }
+  }
+
+  /// Where no region can be opened, a run can fail in a window of sizes that is only 2% wide. So the heaviest rungs are
+  /// tried there many times more, the states with least to spare first.
+  void probeFullStates() {
+    struct Probe {
+      int64_t spareBytes;
+      size_t state;
+      int64_t blockBytes;
+    };
+    std::vector<Probe> probes;
+    for (size_t i = 0; i < classes_.size() && result_.holds; ++i) {
+      const State& state = states_[classes_[i].state];
+      for (const int64_t bytes :
+           state.blockBytes ? std::vector{*state.blockBytes} : moves_.foreignBlocks(state.arena, unit_, false)) {
+        scratch_ = state.arena;
+        moves_.trials().takeBlock(scratch_, bytes);
+        int64_t spare = scratch_.roomBytes();
+        if (spare >= mostLive_) continue;
+        scratch_.forEachFree([&](int64_t free, Arena::Tag) { spare += free; });
+        probes.push_back({spare, classes_[i].state, bytes});
+      }
+    }
+    llvm::stable_sort(probes, [](const Probe& a, const Probe& b) { return a.spareBytes < b.spareBytes; });
+    const size_t enough = work() + kProbingWork * effort_;
+    for (size_t i = 0; i < probes.size() && result_.holds && work() < enough; ++i) {
+      const Probe& probe = probes[i];
+      for (const std::vector<size_t>& ladder : moves_.ladders()) {
+        for (size_t draw = 0; draw < kDrawsOfProbe * std::min(ladder.size(), kRungsOfProbe); ++draw) {
+          Arrival arrival{probe.state, moves_.runsAt(ladder, draw / kDrawsOfProbe, true, true).front(),
+                          states_[probe.state].arrival.weightOrder};
+          arrival.move.block = {probe.blockBytes};
+          ++result_.runs;
+          scratch_ = states_[probe.state].arena;
+          if (!moves_.trials().run(scratch_, moves_.sizesOf(arrival.move), arrival.move.block)) return fail(arrival);
+        }
+      }
     }
   }
 

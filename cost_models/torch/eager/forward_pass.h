@@ -16,7 +16,7 @@ struct LiveTensor {
 };
 
 /// What one kernel leaves for its backward pass.
-struct TapeEntry {
+struct TapeEntry {  // NOLINT(bugprone-exception-escape): moving a variant is taken to throw
   struct Operand {
     DataType type = DataType::Undefined;
     DataType computedAs = DataType::Undefined;
