@@ -58,7 +58,7 @@ def scaling(scratch: Path) -> None:
     for copy in range(1, 11):
         if copy in (1, 10):
             onnx.save(model, scratch / "model.onnx")
-            cost = measure(MEMPLAN, scratch / "model.onnx", *ZOO["grounding_dino"], "--vram", "80G")
+            cost = measure(MEMPLAN, scratch / "model.onnx", *ZOO["grounding_dino"], "--vram", "80G", repeats=3)
             print(f"| {len(model.graph.node):,} nodes | {cost} |", flush=True)
         for node in nodes:
             twin = model.graph.node.add()

@@ -20,7 +20,7 @@ int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passes) {
 }
 
 int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passesGlance,
-                    llvm::function_ref<bool(int64_t)> passes) {
+                    llvm::function_ref<bool(int64_t)> passes, llvm::function_ref<void(int64_t, int64_t)> foresee) {
   constexpr int64_t kPrecision = 64;
   constexpr int64_t kFailuresAtOneStep = 5;
   int64_t tried = lastPassing(count, passesGlance);
@@ -31,6 +31,7 @@ int64_t lastPassing(int64_t count, llvm::function_ref<bool(int64_t)> passesGlanc
     failing = tried;
     tried = std::max<int64_t>(tried - step, tried > 1 ? 1 : 0);
     if (++failures % kFailuresAtOneStep == 0) step *= 2;
+    if (foresee && failures % 2 == 1 && tried > step) foresee(tried, tried - step);
   }
   return bisect(tried, failing, precision, passes);
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
+#include "core/parallel.h"
 #include "core/progress.h"
 #include "core/search.h"
 #include "core/shape_set.h"
@@ -17,6 +18,13 @@ std::vector<Expr> breachesOf(const AllocationProgram& program) {
   return breaches;
 }
 
+std::vector<int64_t> keyOf(const std::vector<Domain>& parts, int64_t capacity, int effort) {
+  std::vector<int64_t> key = {capacity, effort};
+  for (const Domain& part : parts)
+    for (const Interval range : part.box()) key.insert(key.end(), {range.lo, range.hi});
+  return key;
+}
+
 }  // namespace
 
 Judge::Judge(std::shared_ptr<const Runtime> runtime, const Domain& accepted, int effort)
@@ -27,42 +35,56 @@ Judge::Judge(std::shared_ptr<const Runtime> runtime, const Domain& accepted, int
       anyBreach_(breaches_) {}
 
 const Answer& Judge::ask(const std::vector<Domain>& parts, int64_t capacity, int effort) {
-  std::vector<int64_t> question = {capacity, effort};
-  for (const Domain& part : parts)
-    for (const Interval range : part.box()) question.insert(question.end(), {range.lo, range.hi});
-  if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
-  return answers_.emplace(std::move(question), work(parts, capacity, effort)).first->second;
+  std::vector<int64_t> key = keyOf(parts, capacity, effort);
+  if (const auto known = answers_.find(key); known != answers_.end()) return known->second;
+  return answers_.emplace(std::move(key), complete(draft(parts, capacity, effort))).first->second;
 }
 
-Answer Judge::work(const std::vector<Domain>& parts, int64_t capacity, int effort) {
+void Judge::askTogether(const std::vector<std::vector<Domain>>& questions, int64_t capacity) {
+  std::vector<std::pair<std::vector<int64_t>, Draft>> open;
+  for (const std::vector<Domain>& parts : questions)
+    if (auto key = keyOf(parts, capacity, effort_); !answers_.contains(key))
+      open.emplace_back(std::move(key), draft(parts, capacity, effort_));
+  std::vector<Answer> answers(open.size());
+  forEachInParallel(open.size(), [&](size_t i) { answers[i] = complete(std::move(open[i].second)); });
+  for (size_t i = 0; i < open.size(); ++i) answers_.emplace(std::move(open[i].first), std::move(answers[i]));
+}
+
+Judge::Draft Judge::draft(const std::vector<Domain>& parts, int64_t capacity, int effort) {
   constexpr size_t kGlanceBoxes = 64;
-  FitQuestion question{.effort = effort};
-  Answer answer;
-  int64_t witnessed = 0;
-  // Where a proof is open, some shape may have this much more than any that is known.
-  int64_t unseen = 0;
+  FitQuestion question{.capacity = capacity, .effort = effort};
+  Draft draft;
   for (const Domain& part : parts) {
     auto live = prover_.prove(part, question.isGlance() ? kGlanceBoxes : limits::kProofBoxes);
     if (!live) continue;
     if (capacity == kInfinity && live->bytes > limits::kBytes) throw Overflow();
-    witnessed = std::max(witnessed, live->witnessBytes);
-    if (!question.isGlance()) unseen = std::max(unseen, live->bytes - live->witnessBytes);
+    draft.witnessedBytes = std::max(draft.witnessedBytes, live->witnessBytes);
+    if (!question.isGlance()) draft.unseenBytes = std::max(draft.unseenBytes, live->bytes - live->witnessBytes);
     question.ranges.push_back({part, live->witness});
-    answer.live.push_back(std::move(*live));
+    draft.answer.live.push_back(std::move(*live));
   }
-  if (question.ranges.empty()) return {.verdict = Verdict::Fits};
-  for (size_t i = 0; i < question.ranges.size() && !answer.refusal; ++i)
-    answer.refusal = findRefusal(question.ranges[i]);
-  if (answer.refusal || witnessed > std::min(capacity, limits::kBytes)) return answer;
+  if (question.ranges.empty()) return {.answer = {.verdict = Verdict::Fits}};
+  for (size_t i = 0; i < question.ranges.size() && !draft.answer.refusal; ++i)
+    draft.answer.refusal = findRefusal(question.ranges[i]);
+  if (draft.answer.refusal || draft.witnessedBytes > std::min(capacity, limits::kBytes)) return draft;
 
   showProgress(fmt::format("judging shapes up to {}", parts.back().format(question.ranges.back().heaviest)));
-  question.capacity = capacity == kInfinity ? capacity : capacity - unseen;
-  if (witnessed <= question.capacity) answer.fit = runtime_->fit(question);
+  draft.question = std::move(question);
+  return draft;
+}
+
+Answer Judge::complete(Draft draft) const {
+  Answer answer = std::move(draft.answer);
+  if (!draft.question) return answer;
+  const int64_t unseen = draft.unseenBytes;
+  FitQuestion tighter = *draft.question;
+  if (tighter.capacity != kInfinity) tighter.capacity -= unseen;
+  if (draft.witnessedBytes <= tighter.capacity) answer.fit = runtime_->fit(tighter);
   if (answer.fit.holds) {
     answer.verdict = Verdict::Fits;
-    answer.fit.reservedBytes = std::max(answer.fit.reservedBytes, witnessed) + unseen;
+    answer.fit.reservedBytes = std::max(answer.fit.reservedBytes, draft.witnessedBytes) + unseen;
     if (answer.fit.leastCapacity) *answer.fit.leastCapacity += unseen;
-  } else if (unseen > 0 && runtime_->fit({question.ranges, capacity, effort}).holds) {
+  } else if (unseen > 0 && runtime_->fit(*draft.question).holds) {
     answer.verdict = Verdict::Undecided;
   }
   return answer;
@@ -92,7 +114,10 @@ int64_t Judge::largest(const IntSet& values, llvm::function_ref<std::vector<Doma
                        int64_t capacity) {
   const int64_t count = lastPassing(
       values.count(), [&](int64_t tried) { return glance(partsUpTo(values.nth(tried - 1)), capacity); },
-      [&](int64_t tried) { return ask(partsUpTo(values.nth(tried - 1)), capacity).fits(); });
+      [&](int64_t tried) { return ask(partsUpTo(values.nth(tried - 1)), capacity).fits(); },
+      [&](int64_t first, int64_t second) {
+        askTogether({partsUpTo(values.nth(first - 1)), partsUpTo(values.nth(second - 1))}, capacity);
+      });
   if (count == 0) return 0;
   const int64_t value = values.nth(count - 1);
   return ask(partsUpTo(value), capacity).live.empty() ? 0 : value;

@@ -45,7 +45,17 @@ class Judge {
 
  private:
   const Answer& ask(const std::vector<Domain>& parts, int64_t capacity, int effort);
-  Answer work(const std::vector<Domain>& parts, int64_t capacity, int effort);
+  /// An answer but for the runtime's part, which is the slow one and can run beside others.
+  struct Draft {
+    Answer answer;
+    std::optional<FitQuestion> question;  ///< Empty where the answer is complete.
+    int64_t witnessedBytes = 0;
+    int64_t unseenBytes = 0;  ///< Where a proof is open, some shape may have this much more than any that is known.
+  };
+
+  Draft draft(const std::vector<Domain>& parts, int64_t capacity, int effort);
+  Answer complete(Draft draft) const;
+  void askTogether(const std::vector<std::vector<Domain>>& questions, int64_t capacity);
   std::optional<Refusal> findRefusal(const ShapeRange& range) const;
 
   std::shared_ptr<const Runtime> runtime_;
