@@ -294,12 +294,13 @@ class ArenaWalk {
   }
 
   /// A workspace that opens a region may as well open a smaller one, or split it so that no tensor fits in. So the move
-  /// is tried again with all workspaces cut, and with only that one. `held` finds each run's arena in `scratch_`.
+  /// is tried again with all workspaces cut, with only that one, and with rising ones. `held` finds each run's arena in
+  /// `scratch_`.
   void tryAnyWorkspace(const Arrival& arrival, llvm::function_ref<void(const Arrival&)> held) {
-    const auto tryCut = [&](int64_t from, int64_t to) -> int64_t {
+    const auto tryCut = [&](int64_t from, int64_t to, bool rises = false) -> int64_t {
       if (!result_.holds) return 0;
       Arrival cut = arrival;
-      cut.move.cutsFrom = from, cut.move.cutsTo = to;
+      cut.move.cutsFrom = from, cut.move.cutsTo = to, cut.move.cutsRise = rises;
       ++result_.runs;
       scratch_ = states_[cut.parent].arena;
       if (!moves_.trials().run(scratch_, moves_.sizesOf(cut.move), cut.move.block)) return fail(cut), 0;
@@ -317,7 +318,10 @@ class ArenaWalk {
     const int64_t first = tryCut(kInfinity, 0);
     for (int64_t opening = first; opening > unit_;) opening = tryCut(0, regionBelow(opening));
     if (question_.isGlance() || arrival.move.workspaceShare != 1) return;
-    for (int64_t bytes = first; bytes > unit_; bytes = regionBelow(bytes)) tryCut(first, regionBelow(bytes));
+    for (int64_t bytes = first; bytes > unit_; bytes = regionBelow(bytes)) {
+      tryCut(first, regionBelow(bytes));
+      if (moves_.hasLargeWorkspace()) tryCut(0, regionBelow(bytes), /*rises=*/true);
+    }
   }
 
   void spellWay() {

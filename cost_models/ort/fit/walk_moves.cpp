@@ -155,6 +155,8 @@ size_t WalkMoves::awkwardShapeAt(size_t rung) {
 const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
   constexpr int64_t kQuarters = 4;
   const size_t firstWorkspace = runtime_.sizer().distinctSizes().size();
+  constexpr int64_t kRises = 64;
+  int64_t cut = move.cutsRise ? move.cutsTo / 2 + move.cutsTo / kRises : move.cutsTo;
   const Shape& shape = shapes_[move.shape];
   const int64_t least = move.hasOnlyLarge ? largestTensorOf(shape) / 2 : 0;
   for (size_t i = 0; i < usedClasses_.size(); ++i) {
@@ -166,7 +168,9 @@ const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
     } else {
       bytes = partWay(0, bytes, move.workspaceShare);
     }
-    if (usedClasses_[i] >= firstWorkspace && bytes >= move.cutsFrom) bytes = std::min(bytes, move.cutsTo);
+    if (usedClasses_[i] < firstWorkspace || bytes < move.cutsFrom || bytes <= cut) continue;
+    bytes = cut;
+    if (move.cutsRise) cut = std::min(cut + move.cutsTo / kRises, move.cutsTo);
   }
   return sizes_;
 }

@@ -20,6 +20,8 @@ class WalkMoves {
     /// Workspaces of at least `cutsFrom` bytes are cut to `cutsTo`.
     int64_t cutsFrom = kInfinity;
     int64_t cutsTo = 0;
+    /// Those that are cut rise from half of `cutsTo`, so that none fits in the place of the one before.
+    bool cutsRise = false;
     /// Its small tensors find holes of their own. One that lands beside a freed tensor lets the two pieces merge.
     bool hasOnlyLarge = false;
     TrialRuns::Block block;
