@@ -55,6 +55,11 @@ def test_workspaces_that_rise_within_a_run_each_take_a_region(memplan, zoo):
     assert 0 < largest(memplan, *job) < 3
 
 
+def test_a_walk_that_leaves_states_on_a_large_device_errs_on_the_safe_side(memplan, zoo):
+    job = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..480000", "--vram", "141G", "--runtime-version", "1.30"]
+    assert 24 <= largest(memplan, *job) < 36
+
+
 def test_buckets_hold_a_short_batch_that_fails_in_a_narrow_window(memplan, zoo):
     job = [zoo / "bert.onnx", "--vram", "15G", "--runtime-version", "1.30"]
     order = ["batch=153,seq=512", "batch=533,seq=128", "batch=1085,seq=128"]

@@ -33,7 +33,11 @@ constexpr size_t kKeptHoles = 2;
 /// In requests and releases: a glance, and the rounds that vary the moves. A million take about 15 ms.
 constexpr size_t kGlanceWork = 200'000;
 constexpr size_t kVariedWork = 3'000'000;
-/// The same for the states in which the device is full, and how many shapes each gets below how many rungs.
+/// A large device has thousands of states. Those nearest to failing come first, and after this much the rest are left.
+constexpr size_t kMostWork = 12'000'000;
+/// A walk that left states must also hold in this share less memory.
+constexpr int64_t kShareForLeftStates = 8;
+/// The work for the states in which the device is full, and how many shapes each gets below how many rungs.
 constexpr size_t kProbingWork = 1'500'000;
 constexpr size_t kDrawsOfProbe = 16;
 constexpr size_t kRungsOfProbe = 4;
@@ -57,6 +61,7 @@ class ArenaWalk {
     usableBytes_ = memory == kInfinity ? memory : memory - runtime.program().weightBytes();
     heldBackBytes_ = std::clamp<int64_t>(usableBytes_, 0, saturatingMul(mostLive_, kUsualGrowth)) / kUnitsInMemory;
     unit_ = std::max<int64_t>(heldBackBytes_ / (effort_ > 1 ? 2 : 1), 1);
+    mostWork_ = kMostWork * effort_;
     // Blocks that leak make states without end. The caller has set aside all that can leak.
     const SessionModel& session = runtime.session();
     if (session.blockKeepsTag && !session.settings.shrinksAfterRun && runtime.patternKeys() != nullptr &&
@@ -69,12 +74,16 @@ class ArenaWalk {
     if (question_.isGlance() && usableBytes_ / kAmpleGrowth > mostLive_ + kGiB) return result_;
     addRoots();
     expandNewStates();
+    const bool isWhole = open_.empty();
+    result_.leftStates = !isWhole && mostWork_ == kMostWork * effort_;
     // Which region a middling tensor lands in turns on sizes that no grid tells apart. So every state is tried again
     // with shapes, blocks and workspaces from between the grid's, and each time another arena stands for it.
     const size_t enough = question_.isGlance() ? 0 : work() + kVariedWork * effort_;
     for (size_t round = 0; result_.holds && work() < enough && round < kMostRounds * effort_; ++round) {
       if (round > 0) addRoots();
-      for (size_t i = 0; i < classes_.size() && result_.holds && work() < (round == 0 ? mostWork_ : enough); ++i) {
+      for (size_t i = 0; i < classes_.size() && result_.holds &&
+                         work() < (round == 0 && isWhole ? 2 * mostWork_ + kVariedWork : enough);
+           ++i) {
         expand(i, /*varies=*/true);
         expandNewStates();
       }
@@ -344,7 +353,7 @@ class ArenaWalk {
   int64_t usableBytes_ = 0;
   int64_t heldBackBytes_ = 0;
   int64_t unit_ = 1;
-  size_t mostWork_ = SIZE_MAX;  ///< Past it, new states are no longer expanded first.
+  size_t mostWork_ = 0;  ///< Past it, new states are no longer expanded first.
 
   std::deque<State> states_;
   std::vector<StateClass> classes_;
@@ -361,7 +370,16 @@ class ArenaWalk {
 }  // namespace
 
 WalkResult walkArena(const OrtRuntime& runtime, const FitQuestion& question, bool isCautious) {
-  return ArenaWalk(runtime, question, isCautious).run();
+  WalkResult walk = ArenaWalk(runtime, question, isCautious).run();
+  if (!walk.holds || !walk.leftStates) return walk;
+  walk.reservedBytes =
+      std::min(saturatingAdd(walk.reservedBytes, walk.reservedBytes / kShareForLeftStates), question.capacity);
+  FitQuestion tighter = question;
+  tighter.capacity = std::min(question.capacity, runtime.session().settings.arena.limit);
+  if (tighter.capacity == kInfinity) return walk;
+  tighter.capacity -= tighter.capacity / kShareForLeftStates;
+  walk.holds = ArenaWalk(runtime, tighter, isCautious).run().holds;
+  return walk;
 }
 
 }  // namespace memplan

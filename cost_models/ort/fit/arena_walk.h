@@ -8,6 +8,7 @@ struct WalkResult {
   bool holds = true;
   int64_t reservedBytes = 0;
   size_t states = 0;
+  bool leftStates = false;  ///< Its work ran out before it had tried them all.
   size_t runs = 0;
   /// Shapes that lead about the same way to the failure, or else to the state that holds most. Only a replay tells how
   /// they really fare. Empty for a glance.
