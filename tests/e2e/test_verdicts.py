@@ -53,6 +53,8 @@ def test_a_batch_that_a_changing_workspace_breaks_is_never_offered(memplan, zoo,
 def test_workspaces_that_rise_within_a_run_each_take_a_region(memplan, zoo):
     job = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..480000", "--vram", "15G", "--runtime-version", "1.30"]
     assert 0 < largest(memplan, *job) < 3
+    job = [zoo / "text_cnn.onnx", "--dim", "seq=5..512", "--vram", "3G", "--runtime-version", "1.30"]
+    assert 70 < largest(memplan, *job) < 142
 
 
 def test_a_walk_that_leaves_states_on_a_large_device_errs_on_the_safe_side(memplan, zoo):

@@ -86,6 +86,8 @@ llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t
     // Only the heaviest shape needs both: below it, the awkward one does the same or worse.
     if (place == 0 && awkward != rung) moves.push_back({.shape = rung});
     if (isThorough && awkward != rung) moves.push_back({.shape = awkward, .hasOnlyLarge = true});
+    if (isThorough && hasLargeWorkspace_ && largeWorkspacesOf(shapes_[awkward]).size() > 1)
+      moves.push_back({.shape = awkward, .largestRise = true});
     return moves;
   }
   std::vector<size_t>& drawn = drawnBelow_[rung];
@@ -172,7 +174,24 @@ const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
     bytes = cut;
     if (move.cutsRise) cut = std::min(cut + move.cutsTo / kRises, move.cutsTo);
   }
+  if (!move.largestRise) return sizes_;
+  int64_t next = kInfinity;
+  const auto large = largeWorkspacesOf(shape);
+  for (const size_t place : llvm::reverse(large)) {
+    int64_t& bytes = sizes_[usedClasses_[place]];
+    next = bytes = std::min(bytes, next - next / kRises);
+  }
   return sizes_;
+}
+
+llvm::SmallVector<size_t, 8> WalkMoves::largeWorkspacesOf(const Shape& shape) const {
+  const size_t first = llvm::lower_bound(usedClasses_, runtime_.sizer().distinctSizes().size()) - usedClasses_.begin();
+  int64_t largest = 0;
+  for (size_t place = first; place < usedClasses_.size(); ++place) largest = std::max(largest, shape.usedSizes[place]);
+  llvm::SmallVector<size_t, 8> large;
+  for (size_t place = first; place < usedClasses_.size(); ++place)
+    if (shape.usedSizes[place] > largest / 2) large.push_back(place);
+  return large;
 }
 
 int64_t WalkMoves::largestTensorOf(const Shape& shape) const {

@@ -22,6 +22,7 @@ class WalkMoves {
     int64_t cutsTo = 0;
     /// Those that are cut rise from half of `cutsTo`, so that none fits in the place of the one before.
     bool cutsRise = false;
+    bool largestRise = false;  ///< Likewise the largest workspaces, each as large as that allows.
     /// Its small tensors find holes of their own. One that lands beside a freed tensor lets the two pieces merge.
     bool hasOnlyLarge = false;
     TrialRuns::Block block;
@@ -70,6 +71,8 @@ class WalkMoves {
   std::optional<Shape> shapeNear(size_t rung, Point point, llvm::function_ref<int64_t()> less) const;
   size_t drawBelow(size_t rung, size_t below);
   int64_t largestTensorOf(const Shape& shape) const;
+  /// Places in `usedClasses_`, in the order of the run: those of at least half the largest.
+  llvm::SmallVector<size_t, 8> largeWorkspacesOf(const Shape& shape) const;
   size_t countNearMisses(const Shape& shape) const;
   /// Strides round sizes differently at each side length, and a tensor that is then a little larger than one before it
   /// cannot take its place. This is the rung's neighbour with most such pairs, or the rung itself.
