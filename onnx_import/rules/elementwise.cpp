@@ -55,14 +55,16 @@ Value combine(RuleContext& node, BinaryOp op, const Value& a, const Value& b) {
   return output;
 }
 
-/// Also for operators with any number of inputs.
 template <BinaryOp kOp>
 void binary(RuleContext& node) {
+  if (node.inputCount() > 2) node.malformed("it has more than two inputs");
+  node.setOutput(0, combine(node, kOp, node.input(0), node.input(1)));
+}
+
+template <BinaryOp kOp>
+void variadic(RuleContext& node) {
   Value result = node.input(0);
-  if (isComparison(kOp)) result = combine(node, kOp, result, node.input(1));
-  for (size_t i = 1; i < node.inputCount() && !isComparison(kOp); ++i) {
-    result = combine(node, kOp, result, node.input(i));
-  }
+  for (size_t i = 1; i < node.inputCount(); ++i) result = combine(node, kOp, result, node.input(i));
   node.setOutput(0, std::move(result));
 }
 
@@ -217,9 +219,9 @@ constexpr OperatorRule kElementwiseRules[] = {
     {"Log1p", sameAsInput},
     {"LogCumSumExp", sameAsInput},
     {"LogSoftmax", sameAsInput},
-    {"Max", binary<BinaryOp::Max>},
+    {"Max", variadic<BinaryOp::Max>},
     {"Mean", mean},
-    {"Min", binary<BinaryOp::Min>},
+    {"Min", variadic<BinaryOp::Min>},
     {"Mish", sameAsInput},
     {"Mod", mod},
     {"Mul", binary<BinaryOp::Mul>},
@@ -242,7 +244,7 @@ constexpr OperatorRule kElementwiseRules[] = {
     {"Softsign", sameAsInput},
     {"Sqrt", unary},
     {"Sub", binary<BinaryOp::Sub>},
-    {"Sum", binary<BinaryOp::Add>},
+    {"Sum", variadic<BinaryOp::Add>},
     {"Swish", sameAsInput},
     {"Tan", sameAsInput},
     {"Tanh", sameAsInput},

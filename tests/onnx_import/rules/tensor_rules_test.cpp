@@ -15,6 +15,13 @@ TEST(Elementwise, SizesMatchOrAreOne) {
   EXPECT_EQ(infer("Gelu", {"float[n]"}), "float32[n]");
 }
 
+TEST(Elementwise, OnlySomeTakeAnyNumberOfInputs) {
+  EXPECT_EQ(infer("Sum", {"float[n]"}), "float32[n]");
+  EXPECT_EQ(infer("Max", {"float[n]", "float[1]", "float[2,1]"}), "float32[2, n]");
+  EXPECT_THAT(infer("Mul", {"float[n]"}), StartsWith("bad input"));
+  EXPECT_THAT(infer("Add", {"float[n]", "float[n]", "float[n]"}), StartsWith("bad input"));
+}
+
 TEST(Layout, ReshapeCopiesZerosAndFillsMinusOne) {
   EXPECT_EQ(infer("Reshape", {"float[b,s,64]", "int64[4]{0,0,-1,8}"}), "float32[b, s, 8, 8]");
   EXPECT_EQ(infer("Reshape", {"float[n]", "int64[2]{-1,4}"}), "float32[n // 4, 4] if n % 4 == 0");
