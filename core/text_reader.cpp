@@ -84,7 +84,7 @@ class TextReader::Decoder {
         decoded_.text += std::exchange(bytes_.piece, {});
         units_.Take();
       } else if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(units_, decoded_)) {
-        decoded_.text += "\uFFFD";
+        throw BadInput("is damaged UTF-16; copy it again, or save it as UTF-8");
       }
     }
     return decoded_.text;

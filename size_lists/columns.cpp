@@ -41,7 +41,7 @@ constexpr UsualNames kUsualNames[] = {
 std::string columnKey(std::string_view name) {
   std::string key;
   // Spreadsheets leave these in headers, unseen.
-  const std::string_view invisible[] = {"\u00A0", "\uFEFF", "\u200B"};
+  const std::string_view invisible[] = {"\u00A0", "\u200B"};
   for (size_t i = 0; i < name.size(); ++i) {
     const auto* blank =
         llvm::find_if(invisible, [&](std::string_view mark) { return name.substr(i).starts_with(mark); });

@@ -49,7 +49,6 @@ def run_engine(command: str, arguments: list[str]) -> dict[str, Any]:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            errors="replace",
             env=engine_environment(),
             check=False,
         )

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "core/error.h"
+
 namespace memplan {
 namespace {
 
@@ -40,12 +42,13 @@ TEST(TextReader, LinesEndInAnyOfThreeWays) {
   EXPECT_THAT(linesOf(""), ElementsAre());
 }
 
-TEST(TextReader, EightBitTextPassesAndBrokenUtf16IsMarked) {
+TEST(TextReader, EightBitTextPassesAndBrokenUtf16IsRefused) {
   EXPECT_THAT(linesOf("caf\xE9\nx"), ElementsAre("caf\xE9", "x"));
-  EXPECT_THAT(linesOf("\xFF\xFE"
-                      "a\0\x00\xDC"
-                      "b\0c"s),
-              ElementsAre("a\uFFFDb"));
+  const std::string loneSurrogate =
+      "\xFF\xFE"
+      "a\0\x00\xDC"
+      "b\0"s;
+  EXPECT_THROW(linesOf(loneSurrogate), BadInput);
 }
 
 TEST(TextReader, AnEndlessLineComesInParts) {
