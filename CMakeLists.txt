@@ -26,6 +26,7 @@ add_subdirectory(onnx_import)
 add_subdirectory(cost_models)
 add_subdirectory(planner)
 add_subdirectory(measure)
+add_subdirectory(triton)
 add_subdirectory(cli)
 include(cmake/Wheel.cmake)
 

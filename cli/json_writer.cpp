@@ -1,49 +1,69 @@
 #include "cli/json_writer.h"
 
-#include <nlohmann/json.hpp>
-#include <utility>
+#include <llvm/Support/JSON.h>
+#include <rapidjson/prettywriter.h>
+
+#include <cmath>
 
 namespace memplan {
+namespace json_output {
+
+/// With the names that RapidJSON asks for.
+struct StringSink {
+  using Ch = char;
+
+  void Put(char byte) { text += byte; }
+  void Flush() {}
+
+  std::string& text;
+};
+
+}  // namespace json_output
+
+class JsonWriter::Printer : public rapidjson::PrettyWriter<json_output::StringSink> {
+  using PrettyWriter::PrettyWriter;
+};
 
 void JsonWriter::document(std::string& out, llvm::function_ref<void(JsonWriter&)> body) {
-  JsonWriter writer(out);
-  writer.object([&] { body(writer.field("schema", 1)); });
+  plainDocument(out, [&](JsonWriter& writer) { body(writer.field("schema", 1)); });
+}
+
+void JsonWriter::plainDocument(std::string& out, llvm::function_ref<void(JsonWriter&)> body) {
+  json_output::StringSink sink{out};
+  Printer printer(sink);
+  printer.SetIndent(' ', 1);
+  JsonWriter writer(printer);
+  writer.object([&] { body(writer); });
   out += '\n';
-}
-
-std::string& JsonWriter::next() {
-  if (std::exchange(followsKey_, false)) return out_;
-  out_ += std::exchange(isFirst_, false) ? "\n" : ",\n";
-  return out_.append(depth_, ' ');
-}
-
-void JsonWriter::nest(char open, char close, Body body) {
-  next() += open;
-  isFirst_ = true;
-  ++depth_;
-  body();
-  --depth_;
-  if (!std::exchange(isFirst_, false)) out_.append("\n").append(depth_, ' ');
-  out_ += close;
 }
 
 JsonWriter& JsonWriter::member(std::string_view key, Body body) {
   value(key);
-  out_ += ": ";
-  followsKey_ = true;
   body();
   return *this;
 }
 
-void JsonWriter::object(Body body) { nest('{', '}', body); }
-void JsonWriter::array(Body body) { nest('[', ']', body); }
-void JsonWriter::value(std::nullptr_t) { next() += "null"; }
-void JsonWriter::value(bool truth) { next() += truth ? "true" : "false"; }
-void JsonWriter::value(double number) { next() += nlohmann::json(number).dump(); }
-void JsonWriter::integer(int64_t number) { next() += std::to_string(number); }
+void JsonWriter::object(Body body) {
+  printer_.StartObject();
+  body();
+  printer_.EndObject();
+}
+
+void JsonWriter::array(Body body) {
+  printer_.StartArray();
+  body();
+  printer_.EndArray();
+}
+
+void JsonWriter::value(std::nullptr_t) { printer_.Null(); }
+void JsonWriter::value(bool truth) { printer_.Bool(truth); }
+void JsonWriter::value(double number) { std::isfinite(number) ? printer_.Double(number) : printer_.Null(); }
+void JsonWriter::integer(int64_t number) { printer_.Int64(number); }
 
 void JsonWriter::value(std::string_view text) {
-  next() += nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace);
+  // Names in a model may be any bytes, and JSON has no way to write those.
+  const std::string valid = llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
+  printer_.String(valid.data(), static_cast<rapidjson::SizeType>(valid.size()));
 }
 
 }  // namespace memplan

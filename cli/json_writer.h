@@ -9,13 +9,15 @@
 
 namespace memplan {
 
-/// Streams JSON with its keys in the order given. Text that is no valid UTF-8 is repaired.
+/// Streams JSON through RapidJSON, with its keys in the order given. Text that is no valid UTF-8 is repaired.
 class JsonWriter {
  public:
   using Body = llvm::function_ref<void()>;
 
   /// Appends one object, which starts with the schema's version.
   static void document(std::string& out, llvm::function_ref<void(JsonWriter&)> body);
+  /// One without that, for another tool.
+  static void plainDocument(std::string& out, llvm::function_ref<void(JsonWriter&)> body);
 
   /// Takes a bool, a number, a text, nullptr, or an optional or a vector of these.
   template <typename T>
@@ -50,18 +52,13 @@ class JsonWriter {
   }
 
  private:
-  explicit JsonWriter(std::string& out) : out_(out) {}
+  class Printer;
+
+  explicit JsonWriter(Printer& printer) : printer_(printer) {}
   JsonWriter& member(std::string_view key, Body body);
   void integer(int64_t number);
 
-  /// Writes what must come before the next value, and returns the text to add it to.
-  std::string& next();
-  void nest(char open, char close, Body body);
-
-  std::string& out_;
-  size_t depth_ = 0;
-  bool isFirst_ = true;
-  bool followsKey_ = true;
+  Printer& printer_;
 };
 
 }  // namespace memplan

@@ -3,7 +3,11 @@ find_package(fmt REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
+if(NOT Protobuf_PROTOC_EXECUTABLE)
+  message(FATAL_ERROR "protoc is missing; install protobuf-compiler")
+endif()
 
 # The packages below are found by their files: ONNX's and LLVM's own CMake files break on some distributions,
 # and Z3 and RE2 have none there.
@@ -18,8 +22,8 @@ endif()
 target_link_libraries(onnx::proto INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-add_library(rapidjson::reader INTERFACE IMPORTED)
-target_include_directories(rapidjson::reader INTERFACE ${RAPIDJSON_INCLUDE_DIR})
+add_library(rapidjson::headers INTERFACE IMPORTED)
+target_include_directories(rapidjson::headers INTERFACE ${RAPIDJSON_INCLUDE_DIR})
 
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 add_library(toml::headers INTERFACE IMPORTED)

@@ -3,8 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-build_packages=(g++ cmake make ninja-build libonnx-dev libprotobuf-dev libz3-dev libcli11-dev libfmt-dev
-  nlohmann-json3-dev rapidjson-dev libre2-dev libtomlplusplus-dev zlib1g-dev libncurses-dev)
+build_packages=(g++ cmake make ninja-build libonnx-dev libprotobuf-dev protobuf-compiler libz3-dev libcli11-dev
+  libfmt-dev nlohmann-json3-dev rapidjson-dev libpugixml-dev libre2-dev libtomlplusplus-dev zlib1g-dev libncurses-dev)
 # shellcheck disable=SC2034
 test_packages=(libgtest-dev libgmock-dev z3 python3 python3-venv binutils git)
 # shellcheck disable=SC2034

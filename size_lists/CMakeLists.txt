@@ -1,1 +1,1 @@
-memplan_folder_library(memplan_size_lists memplan_core PRIVATE rapidjson::reader)
+memplan_folder_library(memplan_size_lists memplan_core PRIVATE rapidjson::headers)

@@ -18,7 +18,13 @@ Point plannedCorner(const Domain& shapes, Point corner) {
 }
 
 Deployment startDeployment(const SizedModel& sized, const std::string& sizesPath, const Job& job) {
-  return {.sized = sized, .modelPath = job.modelPath, .sizesPath = sizesPath, .options = job.runtime};
+  return {.sized = sized,
+          .modelPath = job.modelPath,
+          .sizesPath = sizesPath,
+          .options = job.runtime,
+          .budget = job.budget,
+          .effort = job.effort,
+          .isBatchGiven = job.inputs.batch.has_value()};
 }
 
 void takeMemory(Deployment& deployment, const Budget& budget, const Fit& fit) {

@@ -20,6 +20,9 @@ struct Deployment {
   std::string modelPath;
   std::string sizesPath;
   RuntimeOptions options;
+  Budget budget;
+  int effort = 1;
+  bool isBatchGiven = false;
   std::shared_ptr<const Runtime> runtime;
   bool isBuckets = false;
   std::vector<Profile> profiles;  ///< Empty where nothing fits. A sample goes to the first that holds it.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/emit/formats.h"
+#include "cli/emit/triton_batch.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -103,8 +104,7 @@ void EmitFlag::prepare(Job& job, bool json) const {
   const ConfigFormat& format = findConfigFormat(name);
   if (json) throw BadInput("--emit and --json both replace the report; give one of them");
   if (format.printsTunedSettings && format.suits(job.runtime.kind)) job.runtime.tuned = true;
-  if (format.write == writeTritonConfig && job.budget.bytes && !job.runtime.runsOnHost())
-    job.budget.bytes = std::max<int64_t>(*job.budget.bytes - kTritonPoolBytes, 1);
+  if (format.write == writeTritonConfig) adaptToTriton(job);
 }
 
 void EmitFlag::fillGaps(Job& job, SizesFlags& sizes) const {

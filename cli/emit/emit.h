@@ -10,7 +10,7 @@ struct EmitFlag {
 
   void declare(std::vector<Flag>& flags);
   bool isGiven() const { return !name.empty(); }
-  /// Checks the format, and adapts the job to its consumer: the tuned settings, or Triton's pool. Throws BadInput.
+  /// Checks the format, and adapts the job to its consumer: the tuned settings, or Triton's own. Throws BadInput.
   void prepare(Job& job, bool json) const;
   /// For a plain plan in a format that allows every size between two ends: plans those sizes too.
   void fillGaps(Job& job, SizesFlags& sizes) const;

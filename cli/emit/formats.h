@@ -20,8 +20,6 @@ std::string writeOrtTensorRtConfig(const Deployment& deployment, ConfigNotes& no
 std::string writeTrtexecCommand(const Deployment& deployment, ConfigNotes& notes);
 std::string writePolygraphyCommand(const Deployment& deployment, ConfigNotes& notes);
 // triton_config.cpp
-/// The server's default --cuda-memory-pool-byte-size, which it takes on each GPU.
-constexpr int64_t kTritonPoolBytes = 64 * kMiB;
 std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes);
 // batch_lists.cpp
 std::string writeTorchConfig(const Deployment& deployment, ConfigNotes& notes);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "cli/emit/formats.h"
+#include "cli/emit/image_processors.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -15,23 +16,44 @@ namespace {
 /// It suits every model family that sd-scripts trains.
 constexpr int64_t kKohyaStep = 64;
 
-std::string huggingFaceSize(const ResizeRule& rule) {
-  if (rule.kind == ResizeRule::Kind::Exact) return fmt::format(R"("height": {}, "width": {})", rule.first, rule.second);
-  if (rule.kind == ResizeRule::Kind::Within)
-    return fmt::format(R"("max_height": {}, "max_width": {})", rule.first, rule.second);
-  return fmt::format(R"("shortest_edge": {}{})", rule.first,
-                     rule.second > 0 ? fmt::format(R"(, "longest_edge": {})", rule.second) : "");
+void writeHuggingFaceSize(JsonWriter& json, const ResizeRule& rule) {
+  if (rule.kind == ResizeRule::Kind::Exact) {
+    json.field("height", rule.first).field("width", rule.second);
+  } else if (rule.kind == ResizeRule::Kind::Within) {
+    json.field("max_height", rule.first).field("max_width", rule.second);
+  } else {
+    json.field("shortest_edge", rule.first);
+    if (rule.second > 0) json.field("longest_edge", rule.second);
+  }
 }
 
 std::string tokenizerArguments(const IntSet& lengths) {
   const Interval range = lengths.hull();
   IntSet multiples;
   for (int64_t i = 1; i <= lengths.count() && range.lo > 1; ++i) multiples.add(Interval::of(i * range.lo));
-  const std::string padding = lengths.count() == range.count() && range.lo <= 1 ? R"("longest")"
-                              : lengths == multiples && !range.isPoint()
-                                  ? fmt::format(R"("longest", "pad_to_multiple_of": {})", range.lo)
-                                  : R"("max_length")";
-  return fmt::format("{{\"padding\": {}, \"truncation\": true, \"max_length\": {}}}\n", padding, range.hi);
+  const bool takesAny = lengths.count() == range.count() && range.lo <= 1;
+  const bool takesMultiples = lengths == multiples && !range.isPoint();
+  std::string out;
+  JsonWriter::plainDocument(out, [&](JsonWriter& json) {
+    json.field("padding", takesAny || takesMultiples ? "longest" : "max_length");
+    if (takesMultiples) json.field("pad_to_multiple_of", range.lo);
+    json.field("truncation", true).field("max_length", range.hi);
+  });
+  return out;
+}
+
+void requirePaddingProcessor(const std::string& modelPath, ConfigNotes& notes) {
+  constexpr std::string_view kRemedy =
+      "leave it as it is, and pad its output with memplan.torch.PadToBucket and --emit torch";
+  const std::optional<std::string> family = processorFamilyBeside(modelPath);
+  if (!family) {
+    notes.push_back(
+        fmt::format("No preprocessor_config.json beside the model names its processor. If that ignores pad_size, as "
+                    "those of BEiT, ConvNeXt, DPT and ViLT do, {}.",
+                    kRemedy));
+  } else if (!padsToSize(*family)) {
+    throw BadInput(fmt::format("the image processor of {} does not pad to a pad_size; {}", quote(*family), kRemedy));
+  }
 }
 
 struct KohyaBuckets {
@@ -113,12 +135,13 @@ std::string writeHuggingFaceConfig(const Deployment& deployment, ConfigNotes& no
         "The processor keeps its own resizing, and fails if that gives more than pad_size; plan with its rule as "
         "--resize.");
   }
-  notes.emplace_back(
-      "Some processors, such as those of BEiT, ConvNeXt, DPT and ViLT, ignore pad_size; pad their output with "
-      "memplan.torch.PadToBucket.");
-  return fmt::format("{{{}\"do_pad\": true, \"pad_size\": {{\"height\": {}, \"width\": {}}}}}\n",
-                     rule ? fmt::format(R"("do_resize": true, "size": {{{}}}, )", huggingFaceSize(*rule)) : "", height,
-                     width);
+  requirePaddingProcessor(deployment.modelPath, notes);
+  std::string out;
+  JsonWriter::plainDocument(out, [&](JsonWriter& json) {
+    if (rule) json.field("do_resize", true).object("size", [&] { writeHuggingFaceSize(json, *rule); });
+    json.field("do_pad", true).object("pad_size", [&] { json.field("height", height).field("width", width); });
+  });
+  return out;
 }
 
 std::string writeKohyaConfig(const Deployment& deployment, ConfigNotes& notes) {
@@ -145,8 +168,14 @@ std::string writeKohyaConfig(const Deployment& deployment, ConfigNotes& notes) {
 std::string writeLhotseConfig(const Deployment& deployment, ConfigNotes& notes) {
   const DurationBins bins = durationBins(deployment);
   notes.push_back(fmt::format("Lhotse fails on a cut longer than {} s.", bins.seconds.back()));
-  return fmt::format("{{\"max_seq_len_buckets\": [{}], \"batch_sizes\": [{}]}}\n", fmt::join(bins.seconds, ", "),
-                     fmt::join(bins.batches, ", "));
+  std::string out;
+  JsonWriter::plainDocument(out, [&](JsonWriter& json) {
+    json.array("max_seq_len_buckets", [&] {
+      for (const std::string& seconds : bins.seconds) json.value(std::stod(seconds));
+    });
+    json.field("batch_sizes", bins.batches);
+  });
+  return out;
 }
 
 std::string writeNemoConfig(const Deployment& deployment, ConfigNotes& notes) {

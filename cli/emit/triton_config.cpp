@@ -4,9 +4,11 @@
 
 #include "cli/emit/formats.h"
 #include "cli/emit/reported_dims.h"
+#include "cli/emit/triton_batch.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "cost_models/ort/ort_settings.h"
+#include "triton/server.h"
 
 namespace memplan {
 namespace {
@@ -111,7 +113,8 @@ std::string tritonSettings(const Deployment& deployment) {
     }
     const auto* known =
         llvm::find_if(kTritonParameters, [&, &wanted = key](const auto& entry) { return entry.first == wanted; });
-    if (known == std::end(kTritonParameters))
+    // On the CPU, the backend does not read the CUDA provider's parameters.
+    if (known == std::end(kTritonParameters) || (key == "arena_extend_strategy" && deployment.options.runsOnHost()))
       throw BadInput(fmt::format("Triton has no parameter for {}; plan without that setting", key));
     if (key == "arena_extend_strategy") value = value == "kSameAsRequested" ? "1" : "0";
     if (key == "cudnn_conv_algo_search") value = value == "HEURISTIC" ? "1" : "0";
@@ -129,10 +132,12 @@ std::string tritonInstance(const Deployment& deployment, const Profile& profile,
   const bool isEngine = options.kind == RuntimeKind::TensorRt;
   if (!options.runsOnHost())
     notes.push_back(fmt::format("The plan leaves {} for Triton's CUDA pool; add a larger one to --reserve.",
-                                formatBytes(kTritonPoolBytes)));
+                                formatBytes(triton::kCudaPoolBytes)));
   if (isEngine)
-    notes.push_back(fmt::format("Build the engine by --emit trtexec with these flags, and {}M more in --reserve.",
-                                kTritonPoolBytes / kMiB));
+    notes.push_back(
+        fmt::format("Build the engine by --emit trtexec with these flags, and {}M more in --reserve. To check it, give "
+                    "memplan.toml the path of its ONNX file.",
+                    triton::poolBytes(deployment.budget) / kMiB));
   return fmt::format("instance_group [ {{ count: 1 kind: {}{} }} ]\n", options.runsOnHost() ? "KIND_CPU" : "KIND_GPU",
                      isEngine ? fmt::format(R"( profile: [ "{}" ])", &profile - deployment.profiles.data()) : "");
 }
@@ -145,8 +150,12 @@ std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes) 
     throw BadInput("Triton cannot pre-size the arena, which --tuned needs; plan without it");
   if (options.concurrency > 1)
     throw BadInput("each Triton instance loads the model again, which --concurrency does not count; plan without it");
-  const Profile& profile = deployment.enclosing(notes);
+  const Profile& planned = deployment.enclosing(notes);
+  const Profile profile = servedProfile(deployment, planned, TritonTensors(deployment, planned).batches());
   const TritonTensors tensors(deployment, profile);
+  if (options.isOrt())
+    notes.push_back(fmt::format("Planned for {}; if your server has another, give --runtime-version.",
+                                deployment.runtime->facts().name));
   notes.emplace_back("Triton cannot limit a variable dimension, so clients pad to these dims.");
   if (!tensors.batches())
     notes.emplace_back(
@@ -160,7 +169,7 @@ std::string writeTritonConfig(const Deployment& deployment, ConfigNotes& notes) 
   for (size_t i = 0; i < graph.main.outputs.size(); ++i)
     text += tensors.declare(graph.tensors[graph.main.outputs[i]], i);
   if (tensors.batches()) text += "dynamic_batching { }\n";
-  text += tritonInstance(deployment, profile, notes) + tritonSettings(deployment);
+  text += tritonInstance(deployment, planned, notes) + tritonSettings(deployment);
 
   // Warming up the worst case moves a failure to load time. Zeros are wrong for an input that --value steers.
   if (llvm::any_of(graph.main.inputs, [&](TensorId input) { return graph.tensors[input].elements.has_value(); }))

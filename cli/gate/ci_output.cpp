@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <pugixml.hpp>
+#include <sstream>
 
 #include "cli/gate/gate.h"
-#include "cli/report/text_layout.h"
 #include "core/text.h"
 
 namespace memplan {
@@ -21,32 +22,39 @@ std::string escapeForGitHub(std::string_view text, bool isProperty) {
 
 std::string formatJUnit(const GateResult& result) {
   const auto count = [&](Verdict verdict) { return std::ranges::count(result.cases, verdict, &GateCase::verdict); };
-  std::string xml = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "  <testsuite name=\"memplan\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n",
-      result.cases.size(), count(Verdict::DoesNotFit), count(Verdict::Undecided));
+  pugi::xml_document document;
+  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+  suite.append_attribute("name") = "memplan";
+  suite.append_attribute("tests") = result.cases.size();
+  suite.append_attribute("failures") = count(Verdict::DoesNotFit);
+  suite.append_attribute("errors") = count(Verdict::Undecided);
   for (const GateCase& test : result.cases) {
-    xml += fmt::format(R"(    <testcase classname="memplan" name="{}" file="{}" line="{}">)", markupText(test.name),
-                       markupText(result.path), test.line);
+    pugi::xml_node element = suite.append_child("testcase");
+    element.append_attribute("classname") = "memplan";
+    element.append_attribute("name") = printable(test.name).c_str();
+    element.append_attribute("file") = printable(result.fileOf(test)).c_str();
+    element.append_attribute("line") = test.line;
+    if (test.verdict == Verdict::Fits) continue;
     // GitLab shows only the body, and other readers only the attribute.
-    if (test.verdict != Verdict::Fits)
-      xml += fmt::format("<{0} message=\"{1}\">{1}</{0}>", test.verdict == Verdict::Undecided ? "error" : "failure",
-                         markupText(test.message));
-    xml += "</testcase>\n";
+    pugi::xml_node problem = element.append_child(test.verdict == Verdict::Undecided ? "error" : "failure");
+    problem.append_attribute("message") = printable(test.message).c_str();
+    problem.text() = printable(test.message).c_str();
   }
-  return xml + "  </testsuite>\n</testsuites>\n";
+  std::ostringstream xml;
+  document.save(xml, "  ");
+  return xml.str();
 }
 
 void reportToGitHub(const GateResult& result, const std::string& report) {
   const char* active = std::getenv("GITHUB_ACTIONS");
   if (active == nullptr || std::string_view(active) != "true") return;
   // The runner reads both streams, and standard output may be JSON.
-  const auto annotate = [&](const std::string& name, size_t line, const std::string& message) {
-    Console::tell(fmt::format("::error file={},line={},title={}::{}\n", escapeForGitHub(result.path, true), line,
-                              escapeForGitHub("memplan: " + name, true), escapeForGitHub(message, false)));
-  };
-  for (const GateCase& test : result.cases)
-    if (test.verdict != Verdict::Fits) annotate(test.name, test.line, test.message);
+  for (const GateCase& test : result.cases) {
+    if (test.verdict == Verdict::Fits) continue;
+    Console::tell(fmt::format("::error file={},line={},title={}::{}\n", escapeForGitHub(result.fileOf(test), true),
+                              test.line, escapeForGitHub("memplan: " + test.name, true),
+                              escapeForGitHub(test.message, false)));
+  }
   const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
   if (summary == nullptr) return;
   // Indented, it is a code block that no name can end.

@@ -13,7 +13,6 @@ namespace memplan {
 namespace {
 
 constexpr size_t kLargestProjectFile = size_t{1} << 20;
-constexpr int64_t kMostReplicas = 4096;
 
 class ProjectReader {
  public:
@@ -25,7 +24,7 @@ class ProjectReader {
     if (version != nullptr && spell(*version, "version") != std::to_string(kProjectFileVersion))
       fail(*version, fmt::format("this memplan reads version {} of the file; upgrade memplan", kProjectFileVersion));
     for (const auto& [key, node] : root) {
-      const std::vector<std::string> known = {"version", "device", "check", "process", "model"};
+      const std::vector<std::string> known = {"version", "device", "check", "process", "model", "triton"};
       if (std::ranges::count(known, key.str()) == 0) failUnknown(node, key.str(), "the top level", known);
     }
     std::vector<Flag> flags;
@@ -35,9 +34,11 @@ class ProjectReader {
     file_.gate.declare(flags);
     readTable(root.get("check"), "[check]", flags);
     const toml::array* models = root["model"].as_array();
-    if (models == nullptr || models->empty())
+    if (const toml::node* server = root.get("triton")) readTriton(*server);
+    if ((models == nullptr || models->empty()) && (root.contains("model") || !root.contains("triton")))
       throw BadInput(fmt::format("{}: it has no [[model]]; memplan init MODEL writes an example", printable(path_)));
-    for (const toml::node& model : *models) readModelEntry(model);
+    if (models != nullptr)
+      for (const toml::node& model : *models) readModelEntry(model);
     if (const toml::node* processes = root.get("process"))
       for (const auto& [name, node] : asTable(*processes, "[process.NAME]")) readProcess(name.str(), node);
     if (namesProfileFile(file_.device.gpu)) resolve(file_.device.gpu);
@@ -119,13 +120,15 @@ class ProjectReader {
     }
   }
 
-  void readTable(const toml::node* table, std::string_view place, const std::vector<Flag>& flags) const {
+  void readTable(const toml::node* table, std::string_view place, const std::vector<Flag>& flags,
+                 std::string_view subtable = {}) const {
     if (table == nullptr) return;
     std::vector<std::string> known;
     known.reserve(flags.size());
     for (const Flag& flag : flags) known.push_back(flag.name == "MODEL" ? "path" : flag.name.substr(2));
     for (const auto& [given, node] : asTable(*table, place)) {
       std::string key(given.str());
+      if (!subtable.empty() && key == subtable) continue;
       std::ranges::replace(key, '_', '-');
       const auto found = std::ranges::find(known, key);
       if (found == known.end()) failUnknown(node, given.str(), place, known);
@@ -185,6 +188,31 @@ class ProjectReader {
     process->runsAtOnce = !inTurn;
   }
 
+  void readTriton(const toml::node& node) {
+    TritonFlags& server = file_.triton;
+    std::vector<Flag> flags = {{"--repository", "", "", &server.repository}};
+    server.declare(flags);
+    readTable(&node, "[triton]", flags, "model");
+    if (server.repository.empty()) fail(node, "[triton] has no repository; give the folder of its models");
+    resolve(server.repository);
+    if (const toml::node* models = node.as_table()->get("model"))
+      for (const auto& [name, keys] : asTable(*models, "[triton.model.NAME]"))
+        readTritonModel(keys, server.models[std::string(name.str())]);
+  }
+
+  void readTritonModel(const toml::node& node, TritonModelKeys& keys) const {
+    keys.line = node.source().begin.line;
+    std::vector<Flag> flags = {{"--memory", "", "", &keys.memory},
+                               {"--precision", "", "", &keys.flags.runtime.precision},
+                               {"--scratch", "", "", &keys.flags.runtime.scratch}};
+    keys.flags.model.declare(flags);
+    keys.flags.sizes.declare(flags);
+    keys.flags.declareEffort(flags);
+    readTable(&node, "[triton.model.NAME]", flags);
+    resolve(keys.flags.model.path);
+    resolve(keys.flags.sizes.path);
+  }
+
   const std::string& path_;
   ProjectFile file_;
 };
@@ -198,6 +226,14 @@ void GateFlags::declare(std::vector<Flag>& flags) {
        {"--baseline", "FILE", "The --json of an earlier check or plan, to compare with", &baseline},
        {"--max-growth", "SIZE", "How much more than its baseline a model may need: 100M or 5%; else 0", &maxGrowth},
        {"--junit", "FILE", "Also write the result as JUnit XML", &junit, /*isOutput=*/true}});
+}
+
+void TritonFlags::declare(std::vector<Flag>& flags) {
+  flags.insert(flags.end(),
+               {{"--runtime-version", "VERSION", "Triton: the ONNX Runtime that it is built with", &runtimeVersion},
+                {"--cuda-pool", "SIZE", "Triton: its --cuda-memory-pool-byte-size; else 64M", &cudaPool},
+                {"--device-id", "N", "Triton: the GPU to check, where instance groups name several", &deviceId},
+                {"--config-name", "NAME", "Triton: its --model-config-name", &configName}});
 }
 
 ProjectFile readProjectFile(const std::string& path) { return ProjectReader(path).read(); }

@@ -16,9 +16,9 @@ std::string checkHeadline(const GateResult& result, bool colour) {
   std::string text = verdict == Verdict::Fits         ? styled("Fits", Tone::Good, colour)
                      : verdict == Verdict::DoesNotFit ? styled("Fails", Tone::Bad, colour)
                                                       : styled("Undecided", Tone::Doubtful, colour);
-  if (!result.plans.empty()) {
-    text += fmt::format(": {} in {}", counted(result.plans.size(), "model"), formatBytes(result.cost.totalBytes));
-    if (result.budgetBytes()) text += " of " + formatBytes(*result.budgetBytes());
+  if (result.isPlanned) {
+    text += fmt::format(": {} in {}", counted(result.plans.size(), "model"), formatBytes(result.totalBytes()));
+    if (result.budgetBytes) text += " of " + formatBytes(*result.budgetBytes);
     if (!result.device.budget.device.empty()) text += " (" + printable(result.device.budget.device) + ")";
     std::vector<std::string> runtimes;
     for (const TenantPlan& planned : result.plans)
@@ -31,6 +31,9 @@ std::string checkHeadline(const GateResult& result, bool colour) {
   std::vector<std::string> problems;
   for (const GateCase& test : result.cases)
     if (test.verdict != Verdict::Fits) problems.push_back(fmt::format("{}: {}.", printable(test.name), test.message));
+  if (result.file.triton.repository == result.path && verdict == Verdict::Undecided)
+    problems.push_back(
+        fmt::format("Start that memplan.toml with [triton] and repository = {}, and check it.", quote(result.path)));
   return text + ".\n" + labelled("Because", problems);
 }
 
@@ -64,11 +67,13 @@ std::string memoryTable(const GateResult& result) {
                       planned.limitBytes > 0 ? std::to_string(planned.limitBytes) + " *" : ""});
     }
   }
+  for (const SetAside& part : result.setAside)
+    rows.push_back({shortName(part.name, 42), "", "", "", "", formatBytes(part.bytes), ""});
   return formatTable(rows, "llrrrrl", "");
 }
 
 std::vector<std::string> checkNotes(const GateResult& result) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = result.notes;
   if (llvm::any_of(result.plans, [](const TenantPlan& planned) { return planned.limitBytes > 0; }))
     notes.emplace_back(
         "* This batch holds only with the limit set: gpu_mem_limit in ONNX Runtime, the memory fraction in PyTorch.");
@@ -90,7 +95,7 @@ std::vector<std::string> checkNotes(const GateResult& result) {
 
 std::string describeCheck(const GateResult& result, bool colour) {
   constexpr size_t kListed = 6;
-  if (result.plans.empty()) return checkHeadline(result, colour);
+  if (!result.isPlanned) return checkHeadline(result, colour);
   std::vector<std::string> savings;
   for (const Saving& saving : llvm::makeArrayRef(result.savings).take_front(kListed))
     savings.push_back(fmt::format("{:>10}  {}", formatBytes(saving.bytes), printable(saving.change)));
@@ -99,12 +104,12 @@ std::string describeCheck(const GateResult& result, bool colour) {
 }
 
 void writeCheck(JsonWriter& json, const GateResult& result) {
-  const auto ifPlanned = [&](int64_t bytes) { return result.plans.empty() ? std::nullopt : std::optional(bytes); };
+  const auto ifPlanned = [&](int64_t bytes) { return result.isPlanned ? std::optional(bytes) : std::nullopt; };
   json.field("verdict", nameOf(result.verdict()));
   if (result.verdict() == Verdict::Undecided)
     json.field("reason", std::ranges::find(result.cases, Verdict::Undecided, &GateCase::verdict)->message);
-  json.field("budget_bytes", result.budgetBytes()).field("headroom_bytes", result.headroomBytes);
-  json.field("total_bytes", ifPlanned(result.cost.totalBytes))
+  json.field("budget_bytes", result.budgetBytes).field("headroom_bytes", result.headroomBytes);
+  json.field("total_bytes", ifPlanned(result.totalBytes()))
       .field("overhead_bytes", ifPlanned(result.cost.overheadBytes));
   json.array("cases", [&] {
     for (const GateCase& test : result.cases)
@@ -132,6 +137,10 @@ void writeCheck(JsonWriter& json, const GateResult& result) {
         writePlan(json, result.file.models[t].givenPath, result.models[t].model, planned.plan);
       });
     }
+  });
+  json.array("set_aside", [&] {
+    for (const SetAside& part : result.setAside)
+      json.object([&] { json.field("name", part.name).field("bytes", part.bytes); });
   });
   json.array("savings", [&] {
     for (const Saving& saving : result.savings)

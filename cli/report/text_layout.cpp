@@ -57,15 +57,6 @@ std::string shortName(std::string_view name, size_t width) {
          printable(name.substr(characterStart(name.size() - (width - head - 3))));
 }
 
-std::string markupText(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text)) {
-    const bool isMarkup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
-    escaped += isMarkup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return escaped;
-}
-
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", withCommas(count), noun, count == 1 ? "" : "s");
 }

@@ -19,9 +19,6 @@ std::string labelled(std::string_view label, const std::vector<std::string>& lin
 /// A name from a model, made printable, with its middle cut out if it is longer than `width`.
 std::string shortName(std::string_view name, size_t width);
 
-/// Printable, and safe in XML and HTML, also in an attribute.
-std::string markupText(std::string_view text);
-
 /// "1 order", "3 orders".
 std::string counted(int64_t count, std::string_view noun);
 

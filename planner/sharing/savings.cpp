@@ -19,13 +19,29 @@ struct ChangedTenant {
   TenantPlan planned;
 };
 
-std::vector<ChangedTenant> changesTo(const SharedDevice& device, Tenant tenant, const TenantPlan& planned) {
+/// With about the least limit in which its allocator still holds every shape.
+std::optional<ChangedTenant> withLeastLimit(Tenant tenant, const Plan& plan) {
+  const Plan starved = replan(tenant.model, plan, plan.job.within(plan.job.budget.withBytes(1)));
+  if (!starved.neededBytes) return std::nullopt;
+  const int64_t limit = *starved.neededBytes - starved.overhead.bytes - plan.runtime->facts().bytesBesideLimit;
+  tenant.job.runtime.limitBytes = limit;
+  const Job job = tenant.job.within(plan.job.budget.withBytes(std::nullopt));
+  return ChangedTenant{fmt::format("give {} a gpu_mem_limit of {}", tenant.name, limit), tenant,
+                       holding(replan(tenant.model, plan, job), /*onDevice=*/true)};
+}
+
+std::vector<ChangedTenant> changesTo(const SharedDevice& device, Tenant tenant, const TenantPlan& planned,
+                                     bool isShort) {
   std::vector<ChangedTenant> changes;
   const Plan& plan = planned.plan;
   const RuntimeOptions options = tenant.job.runtime;
   if (!plan.runtime || options.runsOnHost() || device.processes[tenant.process].sharesArena) return changes;
   tenant.job.inputs.batch = plan.batch;
-  if (plan.runtime->canTune()) {
+  if (!device.processes[tenant.process].canPresize) {
+    // The search for a limit is slow, so it waits until memory is short.
+    const bool isWanted = isShort && plan.verdict == Verdict::Fits && plan.runtime->facts().canLimit;
+    if (auto limited = isWanted ? withLeastLimit(tenant, plan) : std::nullopt) changes.push_back(std::move(*limited));
+  } else if (plan.runtime->canTune()) {
     tenant.job.runtime.tuned = true;
     const Job job = tenant.job.within(plan.job.budget.withBytes(std::nullopt));
     changes.push_back({fmt::format("give {} the tuned settings", tenant.name), tenant,
@@ -52,7 +68,7 @@ std::vector<Saving> SharedDevice::savings(const std::vector<TenantPlan>& plans) 
     const int64_t saved = now.totalBytes - changed.costOf(replanned).totalBytes;
     if (saved >= kMiB) found.push_back({std::move(change), saved});
   };
-  if (llvm::none_of(processes, [](const HostProcess& process) { return process.sharesArena; })) {
+  if (llvm::none_of(processes, [](const HostProcess& process) { return process.sharesArena || !process.canPresize; })) {
     SharedDevice merged{{{}}, tenants, budget};
     for (Tenant& tenant : merged.tenants) tenant.replicas = copiesOf(tenant), tenant.process = 0;
     consider("run every model in one process", merged, plans);
@@ -63,8 +79,10 @@ std::vector<Saving> SharedDevice::savings(const std::vector<TenantPlan>& plans) 
   llvm::stable_sort(largest, [&](size_t a, size_t b) { return bytesOf(a) > bytesOf(b); });
   largest.resize(std::min(largest.size(), kMostChangedModels));
   std::vector<std::vector<ChangedTenant>> changes(largest.size());
-  forEachInParallel(largest.size(),
-                    [&](size_t i) { changes[i] = changesTo(*this, tenants[largest[i]], plans[largest[i]]); });
+  forEachInParallel(largest.size(), [&](size_t i) {
+    changes[i] =
+        changesTo(*this, tenants[largest[i]], plans[largest[i]], now.totalBytes > budget.bytes.value_or(kInfinity));
+  });
 
   SharedDevice changed = *this;
   std::vector<TenantPlan> replanned = plans;

@@ -10,6 +10,7 @@ struct HostProcess {
   int64_t replicas = 1;
   bool sharesArena = false;  ///< One arena serves all its models, in place of one for each.
   bool runsAtOnce = true;    ///< Or in turn. It matters only to a shared arena: the others never give memory back.
+  bool canPresize = true;    ///< A server that opens the sessions itself cannot apply the tuned settings.
 };
 
 struct Tenant {

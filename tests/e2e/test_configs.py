@@ -46,19 +46,50 @@ def triton_config(memplan: Memplan, *arguments: object) -> Any:
     return text_format.Parse(memplan(*arguments, "--emit", "triton").stdout, ModelConfig())
 
 
-@pytest.mark.parametrize(
-    "family", ["Detr", "DeformableDetr", "GroundingDino", "Yolos", "RTDetr", "Mask2Former", "ViT", "CLIP", "Sam"]
-)
-def test_an_image_processor_keeps_its_resizing_and_pads(memplan: Memplan, zoo: Path, family: str) -> None:
+def model_beside(processor: Any, write_model: WriteModel) -> Path:
+    model = write_model("g (float[batch, 3, height, width] x) => (float[a, b, c, d] y) { y = GlobalMaxPool(x) }")
+    processor.save_pretrained(model.parent)
+    return model
+
+
+def pixels(processor: Any) -> Any:
+    image = numpy.random.default_rng(0).integers(256, size=(640, 480, 3), dtype="uint8")
+    return numpy.asarray(processor(image)["pixel_values"][0])
+
+
+def is_padded(padded: Any, own: Any, side: int) -> bool:
+    return bool(padded.shape == (3, side, side) and numpy.array_equal(padded[:, : own.shape[1], : own.shape[2]], own))
+
+
+PADDING_FAMILIES = """Bit Blip CLIP Chameleon ChineseCLIP ConditionalDetr DeformableDetr DeiT Detr GroundingDino Levit
+    Mask2Former MaskFormer MobileNetV1 OwlViT PPChart2Table PoolFormer Pvt RTDetr Sam Siglip ViT Yolos"""
+
+
+@pytest.mark.parametrize("family", PADDING_FAMILIES.split())
+def test_an_image_processor_keeps_its_resizing_and_pads(memplan: Memplan, write_model: WriteModel, family: str) -> None:
     import transformers
 
-    flags = ["--res", "1088", "--batch", 1, "--emit", "huggingface"]
-    config = json.loads(memplan(zoo / "resnet50.onnx", *flags).stdout)
     processor = getattr(transformers, f"{family}ImageProcessorPil")
-    image = numpy.random.default_rng(0).integers(256, size=(640, 480, 3), dtype="uint8")
-    own, padded = (numpy.asarray(processor(**given)(image)["pixel_values"][0]) for given in ({}, config))
-    assert padded.shape == (3, 1088, 1088)
-    assert numpy.array_equal(padded[:, : own.shape[1], : own.shape[2]], own)
+    model = model_beside(processor(), write_model)
+    done = memplan(model, "--res", "1088", "--batch", 1, "--emit", "huggingface")
+    assert "PadToBucket" not in done.stderr
+    assert is_padded(pixels(processor(**json.loads(done.stdout))), pixels(processor()), 1088)
+
+
+@pytest.mark.parametrize("family", ["Beit", "ConvNext", "Donut", "DPT", "MobileNetV2", "Vilt", "Swin2SR", "Llava"])
+def test_a_processor_that_would_not_pad_is_refused_with_a_remedy_that_does(
+    memplan: Memplan, write_model: WriteModel, tmp_path: Path, family: str
+) -> None:
+    import torch
+    import transformers
+    from memplan.torch import PadToBucket
+
+    processor = getattr(transformers, f"{family}ImageProcessorPil")()
+    command = [model_beside(processor, write_model), "--res", "2560", "--batch", 1, "--emit"]
+    assert f"'{family}' does not pad" in memplan(*command, "huggingface", status=2).stderr
+    (tmp_path / "plan.json").write_text(memplan(*command, "torch").stdout)
+    own = pixels(processor)
+    assert is_padded(PadToBucket(tmp_path / "plan.json")([torch.tensor(own)])[0].numpy(), own, 2560)
 
 
 def test_a_resize_rule_needs_no_sizes(memplan: Memplan, zoo: Path) -> None:

@@ -31,7 +31,7 @@ def test_a_pages_commands_run_and_its_links_lead_somewhere(memplan, tmp_path, pa
     }
     options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").replace("scripts/run ", "memplan ").splitlines():
-        if line.startswith("memplan ") and "# needs" not in line:
+        if line.startswith(("memplan ", "mkdir ")) and "# needs" not in line:
             done = subprocess.run(["bash", "-c", line], **options)
             assert done.returncode == int(line.partition("# exits ")[2][:1] or 0), f"{line}\n{done.stderr}{done.stdout}"
     if code := [block for block in blocks(page, "python") if "# needs" not in block]:

@@ -109,4 +109,5 @@ def test_a_junit_failure_has_a_body_whatever_the_name(memplan: Memplan, folder: 
 def test_the_hook_runs_for_every_kind_of_input() -> None:
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     inputs = ["a/m.onnx", "memplan.toml", "sizes.CSV", "cuts.jsonl.gz", "gpu.json", "train/utt2dur", "photos/1.JPG"]
+    inputs += ["models/a/config.pbtxt", "models/a/2/model.plan", "models/b/1/model.py"]
     assert [name for name in [*inputs, "train.py", "README.md"] if re.search(hook["files"], name)] == inputs

@@ -1,0 +1,6 @@
+add_library(memplan_triton_schema STATIC)
+protobuf_generate(TARGET memplan_triton_schema PROTOS config_schema.proto)
+target_include_directories(memplan_triton_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(memplan_triton_schema PUBLIC protobuf::libprotobuf)
+
+memplan_folder_library(memplan_triton memplan_onnx_import PRIVATE memplan_triton_schema)
