@@ -89,9 +89,8 @@ std::string paddingSection(const BucketedModel& bucketed) {
       "Padding",
       {fmt::format("{}, against {} for one bucket of {}", paddingOf(plan, plan.paddedElements),
                    paddingOf(plan, plan.singleElements()), describeExtent(plan.single, *bucketed.axes)),
-       plan.gap() == 0 ? fmt::format("optimal: the {} meets its lower bound of {:.6g}", measure, plan.layout.lowerBound)
-                       : fmt::format("the {} is within {:.2g}% of its lower bound of {:.6g}", measure, 100 * plan.gap(),
-                                     plan.layout.lowerBound)});
+       plan.gap() == 0 ? fmt::format("optimal: the {} meets its lower bound", measure)
+                       : fmt::format("the {} is within {:.2g}% of its lower bound", measure, 100 * plan.gap())});
   const auto compare = [&](const BucketSettings& settings, std::string_view prefix) -> std::string {
     if (!settings.together.fits()) return "";
     const int64_t single = settings.singleBatch;

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy
 import pytest
 from conftest import ROOT
 from playwright.sync_api import sync_playwright
@@ -41,6 +42,14 @@ def test_the_pointer_shows_the_tensors_of_a_large_model(show, memplan, zoo):
     assert "backbone" in page.inner_text("#nodes .detail") != at_peak
     assert "height 1000, width 1000: batch" in page.inner_text("#map .detail")
     assert "reserved" in page.inner_text("#timeline .detail")
+
+
+def test_a_larger_image_never_shows_a_larger_batch(show, zoo):
+    page = show(zoo / "detr.onnx", "--res", "450..1000", "--vram", "8G")
+    grid = page.evaluate("() => data.map")
+    batches = numpy.reshape(grid["batches"], (-1, len(grid["x"]["values"])))
+    assert batches[0, 0] > batches[-1, -1] > 0
+    assert numpy.diff(batches, axis=0).max() <= 0 and numpy.diff(batches, axis=1).max() <= 0
 
 
 def test_rejected_sizes_are_marked(show, zoo):
