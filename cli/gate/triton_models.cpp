@@ -87,8 +87,7 @@ class TritonLowering {
   void addModel(const StoredModel& model) {
     const auto given = server_.models.find(model.name);
     const TritonModelKeys keys = given != server_.models.end() ? given->second : TritonModelKeys();
-    if (!keys.memory.empty())
-      return result_.setAside.push_back({model.name + ", as given", parseByteSize(keys.memory, "memory")});
+    if (!keys.memory.empty()) return addGivenMemory(model, parseByteSize(keys.memory, "memory"));
     if (model.config.ensembleSteps) return requireSteps(model);
     std::vector<InstanceGroup> groups = model.config.groups;
     std::erase_if(groups, [&](const InstanceGroup& group) { return !isOnDevice(group); });
@@ -122,6 +121,11 @@ class TritonLowering {
       model.backend == "tensorrt" ? addEngine(entry, groups) : addSessions(entry, groups);
     }
     addNotes(model);
+  }
+
+  void addGivenMemory(const StoredModel& model, int64_t bytes) {
+    result_.setAside.push_back({model.name + ", as given", bytes});
+    result_.device.hasUnplannedUser |= bytes > 0;
   }
 
   void requireSteps(const StoredModel& model) const {

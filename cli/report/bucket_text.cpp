@@ -126,7 +126,8 @@ std::string bucketMemorySection(const BucketPlan& plan) {
   std::vector<std::string> memory;
   if (plan.configured.together.fits()) memory.push_back(describeSafety(plan.configured));
   if (plan.tuned && plan.tuned->together.fits())
-    memory.push_back("tuned (--tuned, --emit ort): " + describeSafety(*plan.tuned));
+    memory.push_back(fmt::format("tuned (--tuned, --emit {}): {}", runtime.options().isOrt() ? "ort" : "torch",
+                                 describeSafety(*plan.tuned)));
   memory.push_back(fmt::format("{} of that is weights; beside it, an overhead of {} ({})",
                                formatBytes(runtime.program().weightBytes()), formatBytes(plan.overhead.bytes),
                                nameOf(plan.overhead.basis)));

@@ -149,7 +149,7 @@ TenantPlan holding(Plan plan, bool onDevice) {
 
 std::vector<TenantPlan> SharedDevice::plan() const {
   // Alone on the device, an allocator backs off where memory ends, and needs no limit.
-  if (tenants.size() == 1 && copiesOf(tenants.front()) == 1 && !processes.front().sharesArena)
+  if (tenants.size() == 1 && copiesOf(tenants.front()) == 1 && !processes.front().sharesArena && !hasUnplannedUser)
     return {planAlone(tenants.front(), budget.bytes)};
   std::vector<TenantPlan> plans(tenants.size());
   forEachInParallel(plans.size(), [&](size_t t) { plans[t] = planAlone(tenants[t], std::nullopt); });

@@ -54,6 +54,8 @@ struct SharedDevice {
   std::vector<HostProcess> processes;
   std::vector<Tenant> tenants;
   Budget budget;
+  /// Something that is no tenant takes its part of the device as it runs, so no allocator may count on backing off.
+  bool hasUnplannedUser = false;
 
   /// Open batches share what the others leave, so that they come out about equal. Throws BadInput or Undecided.
   std::vector<TenantPlan> plan() const;

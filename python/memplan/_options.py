@@ -89,6 +89,10 @@ class CheckOptions(TypedDict, total=False):
     baseline: FilePath | None
     max_growth: Size | None
     junit: FilePath | None
+    runtime_version: str | None  # this and the next three describe a Triton server
+    cuda_pool: Size | None
+    device_id: int | None
+    config_name: str | None
 
 
 # These take a whole mapping as one value. Other flags are repeated for each of its entries.

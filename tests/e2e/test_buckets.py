@@ -127,3 +127,8 @@ def test_a_name_stays_one_word_of_a_shell_line(memplan, write_model):
     model = write_model('g (float[batch, n] "$(x); y") => (float y) { y = Relu("$(x); y") }')
     line = memplan(model, "--dim", "n=1..8", "--batch", 2, "--runtime", "tensorrt", "--emit", "trtexec").stdout
     assert "--maxShapes=$(x); y:2x8" in shlex.split(line)
+
+
+def test_the_tuned_line_names_the_runtimes_own_config(memplan, zoo):
+    command = ["buckets", zoo / "text_cnn.onnx", "--dim", "seq=10,20", "--vram", "2G", "--runtime", "torch"]
+    assert "(--tuned, --emit torch)" in memplan(*command).stdout

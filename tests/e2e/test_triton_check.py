@@ -159,6 +159,15 @@ def test_what_is_not_counted_never_fits(repository: Repository, config: str | No
     repository.check(keys='[triton.model.b]\nmemory = "15G"', status=1)
 
 
+def test_an_arena_beside_a_given_figure_cannot_count_on_backing_off(repository: Repository) -> None:
+    repository.add("a", TENSORS.replace("1048576", "9000000"))
+    repository.add("b", None, file="model.py")
+    keys = '[triton.model.b]\nmemory = "{}"'
+    free = repository.check(keys=keys.format(0))["total_bytes"]
+    repository.check("--vram", free - 16 * MIB, keys=keys.format(0))
+    repository.check("--vram", free - 15 * MIB, keys=keys.format("1M"), status=1)
+
+
 def test_an_ensemble_with_steps_on_the_cpu_fits(repository: Repository) -> None:
     repository.add("a", TENSORS)
     repository.add("pre", "instance_group [ { kind: KIND_CPU } ]", file="model.py")
