@@ -1,9 +1,12 @@
 #include "cli/json_writer.h"
 
-#include <llvm/Support/JSON.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/ConvertUTF.h>
 #include <rapidjson/prettywriter.h>
 
 #include <cmath>
+
+#include "core/text.h"
 
 namespace memplan {
 namespace json_output {
@@ -62,7 +65,9 @@ void JsonWriter::integer(int64_t number) { printer_.Int64(number); }
 
 void JsonWriter::value(std::string_view text) {
   // Names in a model may be any bytes, and JSON has no way to write those.
-  const std::string valid = llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
+  const llvm::StringRef bytes = text;
+  const llvm::UTF8* start = bytes.bytes_begin();
+  const std::string valid = llvm::isLegalUTF8String(&start, bytes.bytes_end()) != 0 ? std::string(text) : printable(text);
   printer_.String(valid.data(), static_cast<rapidjson::SizeType>(valid.size()));
 }
 

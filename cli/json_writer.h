@@ -9,7 +9,7 @@
 
 namespace memplan {
 
-/// Streams JSON through RapidJSON, with its keys in the order given. Text that is no valid UTF-8 is repaired.
+/// Streams JSON through RapidJSON, with its keys in the order given. Broken UTF-8 is escaped, as in the reports.
 class JsonWriter {
  public:
   using Body = llvm::function_ref<void()>;

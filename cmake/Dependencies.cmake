@@ -24,6 +24,9 @@ target_link_libraries(onnx::proto INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libp
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 add_library(rapidjson::headers INTERFACE IMPORTED)
 target_include_directories(rapidjson::headers INTERFACE ${RAPIDJSON_INCLUDE_DIR})
+if(MEMPLAN_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  target_compile_options(rapidjson::headers INTERFACE -fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer-ignorelist.txt)
+endif()
 
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 add_library(toml::headers INTERFACE IMPORTED)

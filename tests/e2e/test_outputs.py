@@ -111,3 +111,9 @@ def test_the_hook_runs_for_every_kind_of_input() -> None:
     inputs = ["a/m.onnx", "memplan.toml", "sizes.CSV", "cuts.jsonl.gz", "gpu.json", "train/utt2dur", "photos/1.JPG"]
     inputs += ["models/a/config.pbtxt", "models/a/2/model.plan", "models/b/1/model.py"]
     assert [name for name in [*inputs, "train.py", "README.md"] if re.search(hook["files"], name)] == inputs
+
+
+def test_json_escapes_a_name_that_is_no_utf8(memplan: Memplan, write_model: Callable[..., Path]) -> None:
+    model = write_model("g (float[2] x) => (float y) { cafe = Exp(x) y = Neg(cafe) }")
+    model.write_bytes(model.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert "caf\\xe9" in memplan.json("shapes", model)["tensors"]
