@@ -67,7 +67,8 @@ void JsonWriter::value(std::string_view text) {
   // Names in a model may be any bytes, and JSON has no way to write those.
   const llvm::StringRef bytes = text;
   const llvm::UTF8* start = bytes.bytes_begin();
-  const std::string valid = llvm::isLegalUTF8String(&start, bytes.bytes_end()) != 0 ? std::string(text) : printable(text);
+  const std::string valid =
+      llvm::isLegalUTF8String(&start, bytes.bytes_end()) != 0 ? std::string(text) : printable(text);
   printer_.String(valid.data(), static_cast<rapidjson::SizeType>(valid.size()));
 }
 

@@ -84,7 +84,8 @@ class TextReader::Decoder {
         decoded_.text += std::exchange(bytes_.piece, {});
         units_.Take();
       } else if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(units_, decoded_)) {
-        throw BadInput("is damaged UTF-16; copy it again, or save it as UTF-8");
+        // As Unicode prescribes. A log that is cut inside a character must still be read, and no size parses with it.
+        decoded_.text += "\uFFFD";
       }
     }
     return decoded_.text;

@@ -4,8 +4,6 @@
 
 #include <utility>
 
-#include "core/error.h"
-
 namespace memplan {
 namespace {
 
@@ -42,13 +40,12 @@ TEST(TextReader, LinesEndInAnyOfThreeWays) {
   EXPECT_THAT(linesOf(""), ElementsAre());
 }
 
-TEST(TextReader, EightBitTextPassesAndBrokenUtf16IsRefused) {
+TEST(TextReader, EightBitTextPassesAndBrokenUtf16IsMarked) {
   EXPECT_THAT(linesOf("caf\xE9\nx"), ElementsAre("caf\xE9", "x"));
-  const std::string loneSurrogate =
-      "\xFF\xFE"
-      "a\0\x00\xDC"
-      "b\0"s;
-  EXPECT_THROW(linesOf(loneSurrogate), BadInput);
+  EXPECT_THAT(linesOf("\xFF\xFE"
+                      "a\0\x00\xDC"
+                      "b\0c"s),
+              ElementsAre("a\uFFFDb"));
 }
 
 TEST(TextReader, AnEndlessLineComesInParts) {

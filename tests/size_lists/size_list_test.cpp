@@ -92,7 +92,7 @@ TEST(SizeTable, NamesTheLineOfABadRow) {
       {"width,height\n", "lists no sizes"},
       {"", "lists no sizes"},
       {std::string("PK\3\4\0\0", 6), "is not text"},
-      {asUtf16("length\n1", false) + std::string("\0\xD8\n\0", 4), "is damaged UTF-16"},
+      {asUtf16("length\n1", false) + std::string("\0\xD8\n\0", 4), "line 2: 'length' is"},
       {"\x1F\x8B\x08", "damaged gzip"},
   };
   for (const auto& [content, message] : cases) EXPECT_THAT(readSizes(content), HasSubstr(message)) << content;
