@@ -1,5 +1,5 @@
 memplan_folder_library(memplan_cli memplan_size_lists memplan_onnx_import memplan_planner memplan_measure memplan_triton
-                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml rapidjson::headers toml::headers)
+                       PRIVATE CLI11::CLI11 re2::re2 nlohmann_json::nlohmann_json pugixml::pugixml rapidjson::headers toml::headers)
 target_compile_definitions(memplan_cli PRIVATE MEMPLAN_VERSION="${PROJECT_VERSION}")
 memplan_embed(memplan_cli html/report.html html/report.css html/charts.js html/report.js)
 

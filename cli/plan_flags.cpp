@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
+#include "cli/tracer/traced_model.h"
+#include "core/protected_files.h"
 #include "core/text.h"
+#include "planner/length_advice.h"
 
 namespace memplan {
 
@@ -30,23 +35,70 @@ void PlanFlags::declareEffort(std::vector<Flag>& flags) {
 
 Job PlanFlags::job() const {
   constexpr int64_t kMostEffort = 1000;
-  Job job{model.path, model.parse(), budget.parse(), runtime.parse(),
+  const ModelKind kind = kindOfModel(model.path);
+  Job job{model.path, model.parse(), budget.parse(), runtime.parse(kind != ModelKind::Onnx),
           effort.empty() ? 1 : static_cast<int>(parseCount(effort, "--effort", kMostEffort))};
   job.runtime.allowsUnknownScratch = !job.budget.bytes;
+  if (kind == ModelKind::SavedTrace) {
+    protectInput(model.path);
+    TracedJob saved;
+    std::tie(traces, saved) = readTraceFile(model.path);
+    saved.fillIn(job.runtime);
+  }
+  runtime.torch.requireConsistent(job.runtime.torch);
   return job;
 }
 
+std::optional<NamedModule> PlanFlags::namedModule(const Job& job) const {
+  NamedModule module{kindOfModel(model.path), model.path, model.folder, model.trustsCode};
+  if (module.kind == ModelKind::Onnx || module.kind == ModelKind::SavedTrace) return std::nullopt;
+  for (const auto& [name, size] : job.inputs.dims) module.dimensions.push_back(name);
+  for (const Named<int64_t>& run : job.inputs.points)
+    for (const auto& [name, size] : run) module.dimensions.push_back(name);
+  if (!job.inputs.res.boxes.empty() || !sizes.resize.empty())
+    module.dimensions.insert(module.dimensions.end(), {"height", "width"});
+  if (!sizes.path.empty()) module.dimensions.emplace_back("(sizes)");
+  return module;
+}
+
+SourceModel PlanFlags::read(const Job& job) const {
+  if (const auto module = namedModule(job)) {
+    protectInput(std::filesystem::path(model.path) / "config.json");
+    traces = traceInPython(*module, TracedJob::of(job.runtime));
+  }
+  return traces ? sourceOf(traces) : model.read();
+}
+
+SizedModel PlanFlags::loadAsGiven(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const {
+  if (!source.traces) return sizes.load(job.inputs, source, sides);
+  const bool hasSizes = !sizes.path.empty() || !sizes.resize.empty();
+  SizedModel sized =
+      sizes.load(hasSizes ? job.inputs : withDefaultRanges(job.inputs, source.traces->outline()), source, sides);
+  attachTraces(sized.model, source.traces, job, /*isSaved=*/!namedModule(job));
+  return sized;
+}
+
 SizedModel PlanFlags::load(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const {
-  InputRequest searching = job.inputs;
-  searching.searchBatch = true;
-  return sizes.load(std::move(searching), source, sides);
+  Job searching = job;
+  searching.inputs.searchBatch = true;
+  return loadAsGiven(searching, source, sides);
 }
 
 PlannedModel PlanFlags::plan(const Job& job, const SourceModel& source, PlanExtras extras) const {
   PlannedModel planned{load(job, source)};
   planned.plan = makePlan(viewOf(planned.model), job, extras);
   warnOfRejectedSamples(planned, planned.plan.validity);
+  if (const auto wider =
+          extras.advice && planned.plan.runtime ? withEveryLength(planned.model, source, job) : std::nullopt)
+    adviseLengths(planned.plan, viewOf(*wider), "seq");
   return planned;
+}
+
+std::string PlanFlags::formatTraceFile(const Model& planned) const {
+  Named<Interval> ranges;
+  for (const auto& [name, size] : planned.graph.traced->dimensions)
+    if (name != "batch" || !planned.batchIsOpen) ranges.emplace_back(name, size.bounds());
+  return traces->formatFile(planned.graph.traced->scope, ranges);
 }
 
 }  // namespace memplan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/sizes_flags.h"
+#include "cli/tracer/trace_sources.h"
 
 namespace memplan {
 
@@ -23,10 +24,20 @@ struct PlanFlags {
   /// For the commands that give a verdict.
   void declareEffort(std::vector<Flag>& flags);
   Job job() const;
+  /// For a PyTorch model, this starts Python.
+  SourceModel read(const Job& job) const;
+  /// Empty for a file.
+  std::optional<NamedModule> namedModule(const Job& job) const;
+  /// With just the batches that the job names.
+  SizedModel loadAsGiven(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const;
   /// With a batch that runs on, unless it has a range of its own.
   SizedModel load(const Job& job, const SourceModel& source,
                   SizesFlags::Sides sides = SizesFlags::Sides::OfTheData) const;
   PlannedModel plan(const Job& job, const SourceModel& source, PlanExtras extras = {}) const;
+  /// The traces that were made for `planned`.
+  std::string formatTraceFile(const Model& planned) const;
+
+  mutable std::shared_ptr<StoredTraces> traces;  ///< Once they are read.
 };
 
 }  // namespace memplan

@@ -23,7 +23,8 @@ int64_t parseCount(std::string_view text, std::string_view flag, int64_t most) {
 void ModelFlags::declare(std::vector<Flag>& flags) {
   flags.insert(
       flags.end(),
-      {{"MODEL", "FILE", "An ONNX model; its weights need not be present", &path},
+      {{"MODEL", "FILE", "An ONNX file, a Transformers folder or Hub name, package.module:factory, or a saved trace",
+        &path},
        {"--res", "RANGE", "Height and width of the images: 450..1000, or 480x640,450..1000x1000", &inputs.res},
        {"--dim", "NAME=RANGE", "A dimension: seq=1..512, seq=8..512:8, or total=past+seq", &inputs.dims},
        {"--shape", "INPUT=SHAPE", "A whole input: images=1x3x450..1000x640", &inputs.shapes},
@@ -33,7 +34,8 @@ void ModelFlags::declare(std::vector<Flag>& flags) {
        {"--bound", "NAME=N", "The most that a size can be which only the data decides", &inputs.bounds},
        {"--assume", "TENSOR=TYPE", "An output of an unknown operator: 'lanes=float32[batch,4]'", &inputs.assumed},
        {"--trust-declared", "", "Take the file's own shapes for the outputs of unknown operators",
-        &inputs.trustDeclared}});
+        &inputs.trustDeclared},
+       {"--trust-remote-code", "", "Run the code that comes with a Transformers model", &trustsCode}});
 }
 
 std::optional<int64_t> ModelFlags::parsedBatch() const {
@@ -76,11 +78,18 @@ void RuntimeFlags::declare(std::vector<Flag>& flags) {
   torch.declare(flags);
 }
 
-RuntimeOptions RuntimeFlags::parse() const {
+RuntimeOptions RuntimeFlags::parse(bool isModule) const {
   constexpr int64_t kMostConcurrentRuns = 1024;
   RuntimeOptions options{.tuned = tuned, .ioBinding = ioBinding, .countsWorkspace = workspace.empty()};
   const std::string torchFlag = lowercase(precision) == "amp" ? "--precision amp" : torch.firstGiven();
-  options.kind = !name.empty() ? runtimeKindNamed(name) : torchFlag.empty() ? options.kind : RuntimeKind::Torch;
+  options.kind = !name.empty()                    ? runtimeKindNamed(name)
+                 : torchFlag.empty() && !isModule ? options.kind
+                                                  : RuntimeKind::Torch;
+  if (isModule && options.kind != RuntimeKind::Torch)
+    throw BadInput("a PyTorch model is planned for --runtime torch; for another, export it and plan that file");
+  if (const std::string flag = torch.firstForModules(); !isModule && !flag.empty())
+    throw BadInput(fmt::format(
+        "{} needs the model's own code; name its Transformers folder or Hub name, or package.module:factory", flag));
   if (!torchFlag.empty() && options.kind != RuntimeKind::Torch)
     throw BadInput(fmt::format("{} describes a PyTorch job; drop it, or use --runtime torch", torchFlag));
   options.version = !version.empty()  ? RuntimeVersion::parse(version)

@@ -16,10 +16,13 @@ struct ModelFlags {
   std::string path;
   std::string batch;
   InputTexts inputs;
+  bool trustsCode = false;
+  std::string folder;  ///< Where a factory is looked for: that of memplan.toml, or else the current one.
 
   void declare(std::vector<Flag>& flags);
   std::optional<int64_t> parsedBatch() const;
   InputRequest parse() const;
+  /// These two are for an ONNX file.
   Model load() const { return loadModel(read(), parse()); }
   SourceModel read() const;
 };
@@ -37,7 +40,8 @@ struct RuntimeFlags {
   TorchFlags torch;
 
   void declare(std::vector<Flag>& flags);
-  RuntimeOptions parse() const;
+  /// `isModule`: the model is a PyTorch module, or a trace of one.
+  RuntimeOptions parse(bool isModule = false) const;
 };
 
 /// In budget_flags.cpp.

@@ -9,6 +9,14 @@
 #include "cost_models/torch/optimizers.h"
 
 namespace memplan {
+namespace {
+
+void requireOneOf(const std::string& value, std::string_view flag, std::string_view first, std::string_view second) {
+  if (!value.empty() && lowercase(value) != first && lowercase(value) != second)
+    throw BadInput(fmt::format("{}: {} is unknown; use {} or {}", flag, quote(value), first, second));
+}
+
+}  // namespace
 
 void TorchFlags::declare(std::vector<Flag>& flags) {
   flags.insert(flags.end(),
@@ -22,9 +30,20 @@ void TorchFlags::declare(std::vector<Flag>& flags) {
                 {"--checkpointing", "", "Each repeated layer is computed again in the backward pass", &checkpointing},
                 {"--ddp", "N", "The share of one of N GPUs under DDP", &ddp},
                 {"--fsdp", "N", "The share of one of N GPUs under FSDP", &fsdp},
-                {"--keep-outputs", "N", "The outputs of N earlier batches stay on the device", &keepOutputs},
+                {"--keep-outputs", "N",
+                 "The outputs of N earlier batches stay on the device; by default the last one's", &keepOutputs},
                 {"--concat-outputs", "", "They are concatenated after each batch, as the Trainer does", &concatOutputs},
-                {"--drop-output", "GLOB", "Outputs that are not kept", &dropOutputs}});
+                {"--drop-output", "GLOB", "Outputs that are not kept", &dropOutputs},
+                {"--generate", "N", "Generate N new tokens after a prompt of seq tokens", &generate},
+                {"--cache", "KIND", "For --generate: dynamic (the default) or static", &cache},
+                {"--lora", "RANK", "PEFT's adapters on all linear layers", &lora},
+                {"--quantize", "TYPE", "Weights as bitsandbytes holds them: nf4 or int8", &quantize},
+                {"--max-boxes", "N", "The most boxes in one image's labels; by default 100", &maxBoxes}});
+}
+
+std::string TorchFlags::firstForModules() const {
+  return TorchFlags{.generate = generate, .cache = cache, .lora = lora, .quantize = quantize, .maxBoxes = maxBoxes}
+      .firstGiven();
 }
 
 std::string TorchFlags::firstGiven() const {
@@ -39,31 +58,54 @@ std::string TorchFlags::firstGiven() const {
 
 TorchJob TorchFlags::parse() const {
   constexpr int64_t kMost = int64_t{1} << 24;
-  TorchJob job{.fusedAttention = lowercase(attention) == "fused",
+  TorchJob job{.quantization = lowercase(quantize),
+               .staticCache = lowercase(cache) == "static",
                .train = train,
                .fusedOptimizer = fusedOptimizer,
                .frozen = freeze,
                .sparseEmbeddings = sparseEmbeddings,
                .checkpoints = checkpointing,
+               .gathersOutputs = !keepOutputs.empty(),
                .concatenates = concatOutputs,
                .droppedOutputs = dropOutputs};
-  if (!attention.empty() && !job.fusedAttention && lowercase(attention) != "math")
-    throw BadInput(fmt::format("--attention: {} is unknown; use math or fused", quote(attention)));
+  requireOneOf(attention, "--attention", "math", "fused");
+  requireOneOf(cache, "--cache", "dynamic", "static");
+  requireOneOf(quantize, "--quantize", "nf4", "int8");
+  if (!attention.empty())
+    job.attention = lowercase(attention) == "fused" ? TorchJob::Attention::Fused : TorchJob::Attention::Math;
+  if (!generate.empty()) job.newTokens = parseCount(generate, "--generate", kMost);
+  if (!lora.empty()) job.loraRank = parseCount(lora, "--lora", kMost);
+  if (!maxBoxes.empty()) job.mostBoxes = parseCount(maxBoxes, "--max-boxes", kMost);
   if (!optimizer.empty()) job.optimizer = findOptimizer(optimizer).name;
   job.sparseEmbeddings = job.sparseEmbeddings || job.optimizer == "sparseadam";
   job.accumulates = !accumulate.empty() && parseCount(accumulate, "--accumulate", kMost) > 1;
   if (!ddp.empty() && !fsdp.empty()) throw BadInput("--ddp and --fsdp exclude each other; give one of them");
   if (!ddp.empty()) job.sharding = TorchJob::Sharding::Ddp, job.ranks = parseCount(ddp, "--ddp", kMost);
   if (!fsdp.empty()) job.sharding = TorchJob::Sharding::Fsdp, job.ranks = parseCount(fsdp, "--fsdp", kMost);
-  if (!keepOutputs.empty() && trim(keepOutputs) != "0")
-    job.keptBatches = parseCount(keepOutputs, "--keep-outputs", kMost);
+  if (!keepOutputs.empty())
+    job.keptBatches = trim(keepOutputs) == "0" ? 0 : parseCount(keepOutputs, "--keep-outputs", kMost);
   if (keepOutputs.empty() && (concatOutputs || !dropOutputs.empty()))
     throw BadInput("--concat-outputs and --drop-output say how outputs are kept; add --keep-outputs N");
+  return job;
+}
+
+void TorchFlags::requireConsistent(const TorchJob& job) const {
   const bool isForTraining = !optimizer.empty() || fusedOptimizer || !freeze.empty() || sparseEmbeddings ||
                              !accumulate.empty() || checkpointing || !ddp.empty() || !fsdp.empty();
-  if (isForTraining && !train)
+  if (isForTraining && !job.train)
     throw BadInput("the flags for optimizers, gradients and ranks describe a training step; add --train");
-  return job;
+  if (job.train && job.newTokens > 0) throw BadInput("--train and --generate are two jobs; plan one at a time");
+  if (!cache.empty() && job.newTokens == 0) throw BadInput("--cache is the cache of a generation; add --generate N");
+}
+
+std::string flagsForChange(const Job& job, const Job& other) {
+  std::string flags = flagsForChange(job.runtime, other.runtime);
+  for (const auto& [name, most] : other.inputs.atMost) {
+    const auto given = std::ranges::find(job.inputs.dims, name, &Named<AxisSize>::value_type::first);
+    const IntSet kept = (given != job.inputs.dims.end() ? given->second.values : IntSet({1, most})).within({0, most});
+    flags += fmt::format("--dim {}={}", name, (kept.empty() ? IntSet(Interval::of(most)) : kept).toString());
+  }
+  return flags;
 }
 
 std::string flagsForChange(const RuntimeOptions& options, const RuntimeOptions& other) {
@@ -78,9 +120,15 @@ std::string flagsForChange(const RuntimeOptions& options, const RuntimeOptions& 
   const auto lastOf = [](const std::vector<std::string>& globs) {
     return globs.empty() ? "" : shellWord(globs.back());
   };
-  spell(&TorchJob::doublesAsFloats, "--precision fp32");
+  spell(&TorchJob::train, "--train");
+  spell(&TorchJob::newTokens, fmt::format("--generate {}", changed.newTokens));
+  spell(&TorchJob::staticCache, "--cache static");
+  spell(&TorchJob::loraRank, fmt::format("--lora {}", changed.loraRank));
+  spell(&TorchJob::quantization, "--quantize " + changed.quantization);
+  spell(&TorchJob::mostBoxes, fmt::format("--max-boxes {}", changed.mostBoxes));
+  spell(&TorchJob::doublesAsFloats, "--precision " + TracedJob::of(other).precision);
   spell(&TorchJob::autocast, "--precision amp");
-  spell(&TorchJob::fusedAttention, "--attention fused");
+  spell(&TorchJob::attention, changed.fusesAttention() ? "--attention fused" : "--attention math");
   spell(&TorchJob::checkpoints, "--checkpointing");
   spell(&TorchJob::sparseEmbeddings, "--sparse-embeddings");
   spell(&TorchJob::optimizer, "--optimizer " + changed.optimizer);

@@ -91,6 +91,8 @@ struct Requirement {
   std::string what;  ///< For instance "its inputs must broadcast".
 };
 
+struct TracedModel;
+
 /// A model with a symbolic shape on every tensor. Local functions are inlined.
 struct Graph {
   std::vector<Tensor> tensors;
@@ -98,6 +100,7 @@ struct Graph {
   std::vector<Requirement> requirements;  ///< In node order.
   /// Weights of branches that cannot run at these shapes. A runtime loads them all the same.
   int64_t idleWeightBytes = 0;
+  std::shared_ptr<const TracedModel> traced;  ///< Of a PyTorch module, which then has no nodes.
 
   /// Whether some node rejects every shape. The graph then ends at that node, and cannot be planned.
   bool rejectsEverything() const { return !requirements.empty() && requirements.back().condition == 0; }

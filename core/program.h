@@ -17,6 +17,9 @@ struct Buffer {
     Output,      ///< A model output.
     Scratch,     ///< A kernel's work space.
     Direct,      ///< Taken from the driver, past the runtime's allocator.
+    Gradient,    ///< Of a parameter.
+    OptimizerState,
+    Cache,  ///< Attention's keys and values, kept for later tokens.
   };
 
   Expr bytes;  ///< Never data-dependent, never negative at a shape that the model accepts. A size of 0 is no request.

@@ -1,11 +1,9 @@
 #include "cost_models/runtime.h"
 
-#include "core/error.h"
 #include "cost_models/ideal/ideal_runtime.h"
 #include "cost_models/ort/ort_runtime.h"
 #include "cost_models/precision.h"
 #include "cost_models/tensorrt/tensorrt_runtime.h"
-#include "cost_models/torch/module.h"
 #include "cost_models/torch/torch_runtime.h"
 
 namespace memplan {
@@ -20,8 +18,7 @@ std::unique_ptr<Runtime> loadConverted(const Graph& graph, const RuntimeOptions&
 }  // namespace
 
 std::unique_ptr<Runtime> loadRuntime(const Graph& graph, const RuntimeOptions& options, int capability) {
-  if (isTrace(graph) && options.kind != RuntimeKind::Torch)
-    throw BadInput("this is a trace of a PyTorch module; plan it with --runtime torch, or export the module to ONNX");
+  if (graph.traced) return loadTorchRuntime(graph, options, capability);
   if (!options.precision || *options.precision == DataType::Float32) return loadConverted(graph, options, capability);
   return loadConverted(convertPrecision(graph, *options.precision), options, capability);
 }

@@ -42,6 +42,8 @@ struct RuntimeFacts {
   /// For the known error of the program: a verdict keeps this share of the reserved bytes beyond `certainBytes` free.
   double margin = 0;
   int64_t certainBytes = 0;
+  Expr cacheBytes;                       ///< Of attention's keys and values, at their most.
+  int64_t pagedBytes = 0;                ///< Managed memory that the driver moves to the host when the device is full.
   std::vector<std::string_view> phases;  ///< For each step, such as "backward pass". Empty where a run has one.
   /// The ways in which processes differ beyond the user's control, such as the order of the weights.
   std::vector<std::string> variants = {""};

@@ -28,6 +28,9 @@ struct Model {
   bool resized = false;
   /// Whether the batch dimension has no range of its own, and runs to limits::kBatch.
   bool batchIsOpen = false;
+  /// Whether its code loops over the batch, so that the batches end with the last that was traced.
+  bool batchEndsWithTrace = false;
+  std::string name;  ///< Its own, where it is no file.
   /// Of a resized model: a node that holds the old size and accepts the new one. A new export would differ there.
   std::string bakedNode;
   /// Sizes that follow from the dimensions: "total = past + seq".

@@ -13,7 +13,6 @@ const std::vector<OperatorRule>& allRules() {
              legacyRules,      lossRules,         matrixRules,      normalizationRules, poolingRules,
              positionRules,    quantizationRules, recurrentRules,   reductionRules,     resamplingRules,
              selectionRules,   sequenceRules,     signalRules,      slicingRules,       stringRules,
-             traceRules,
          }) {
       llvm::append_range(joined, table());
     }

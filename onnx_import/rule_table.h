@@ -41,7 +41,6 @@ llvm::ArrayRef<OperatorRule> sequenceRules();
 llvm::ArrayRef<OperatorRule> signalRules();
 llvm::ArrayRef<OperatorRule> slicingRules();
 llvm::ArrayRef<OperatorRule> stringRules();
-llvm::ArrayRef<OperatorRule> traceRules();
 
 /// Every table, joined. Operators with subgraphs are the driver's, and are not here.
 const std::vector<OperatorRule>& allRules();

@@ -52,6 +52,8 @@ struct SourceSubgraph {
   SourceGraph graph;
 };
 
+class TraceSource;
+
 struct SourceModel {
   SourceGraph graph;
   std::string producer;
@@ -59,6 +61,7 @@ struct SourceModel {
   std::vector<std::string> warnings;
   /// Each file of external data that the model names, with the length that it must have.
   std::map<std::string, int64_t> externalFiles;
+  std::shared_ptr<TraceSource> traces;  ///< Of a PyTorch module, whose graph has only its inputs.
 };
 
 /// Reads a model without its weights. Throws BadInput that names the file and what it really is.

@@ -139,6 +139,8 @@ std::optional<Advice> Adviser::adviseCard(const Plan& plan, const Job& job) try 
   return std::nullopt;
 } catch (const Undecided&) {
   return std::nullopt;  // No verdict can be given for any card.
+} catch (const BadInput&) {
+  return std::nullopt;  // A saved trace is for some cards alone.
 }
 
 std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) const {
@@ -153,6 +155,8 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
       helpful.push_back(std::move(change));
     } catch (const BadInput&) {
       // It does not apply, as a fused form to an optimizer that has none.
+    } catch (const Undecided&) {
+      // The model's code does not take it.
     }
   }
   std::vector<Advice> advice(helpful.size());

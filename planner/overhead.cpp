@@ -21,7 +21,7 @@ Overhead overheadOf(const Runtime& runtime, const Budget& budget, int64_t reserv
     overhead.bytes = parts.contextBytes + parts.workspaceBytes;
     if (budget.measuredContextBytes && parts.workspaceBytes == 0) overhead.basis = Basis::Measured;
   }
-  if (budget.sharedPool && facts.usesGpu()) overhead.hostBytes = runtime.program().weightBytes();
+  if (budget.sharedPool && facts.usesGpu()) overhead.hostBytes = runtime.program().weightBytes() + facts.pagedBytes;
   overhead.marginBytes = static_cast<int64_t>(
       facts.margin * static_cast<double>(std::max<int64_t>(reservedBytes - facts.certainBytes, 0)));
   overhead.bytes += overhead.hostBytes + overhead.marginBytes;

@@ -179,6 +179,14 @@ std::vector<BufferId> Plan::buffersAtPeak() const {
   return buffers;
 }
 
+std::optional<int64_t> Plan::bytesAtPeak(Buffer::Kind kind) const {
+  const std::vector<Buffer>& buffers = runtime->program().buffers;
+  if (std::ranges::find(buffers, kind, &Buffer::kind) == buffers.end()) return std::nullopt;
+  int64_t bytes = 0;
+  for (const BufferId buffer : buffersAtPeak()) bytes += buffers[buffer].kind == kind ? worst.bufferBytes[buffer] : 0;
+  return bytes;
+}
+
 Plan makePlan(const ModelView& model, const Job& job, PlanExtras extras) {
   Plan plan{.job = job, .validity = findValidity(*model.asked, model.graph->requirements)};
   if (plan.validity.acceptsNothing) {

@@ -21,6 +21,13 @@ struct Growth {
   int64_t liveBytes = 0;
 };
 
+/// The longest prompt that fits beside the tokens to generate.
+struct LongestPrompt {
+  int64_t batch = 1;
+  int64_t tokens = 0;
+  bool fillsContext = false;  ///< The model is made for no more.
+};
+
 struct Plan {
   Job job;
   Verdict verdict = Verdict::DoesNotFit;
@@ -54,6 +61,7 @@ struct Plan {
   std::vector<Advice> advice;
   /// Where outputs pile up: the first batch, counted from 1, that fails at the worst shape. It has no margin.
   std::optional<int64_t> diesAtBatch;
+  std::optional<LongestPrompt> longestPrompt;
   std::string certificate;
 
   int64_t totalBytes() const { return fit.reservedBytes + overhead.bytes; }
@@ -67,6 +75,8 @@ struct Plan {
   std::string_view peakPhase() const;
   /// The buffers that are alive there, the largest first.
   std::vector<BufferId> buffersAtPeak() const;
+  /// Of those buffers; empty where the program has none of this kind at any time.
+  std::optional<int64_t> bytesAtPeak(Buffer::Kind kind) const;
 };
 
 /// Throws BadInput or Undecided.

@@ -82,7 +82,7 @@ class AdversaryCommand final : public Command {
   }
 
   void attackPlan(const Job& job, size_t effort, JsonWriter& out) const {
-    const PlannedModel planned = plan_.plan(job, plan_.model.read(), {.advice = job.runtime.isOrt()});
+    const PlannedModel planned = plan_.plan(job, plan_.read(job), {.advice = job.runtime.isOrt()});
     const Plan& plan = planned.plan;
     out.field("batch", plan.maxBatch.value_or(0));
     if (plan.maxBatch.value_or(0) == 0) return;
@@ -91,7 +91,7 @@ class AdversaryCommand final : public Command {
   }
 
   void attackBuckets(const Job& job, size_t effort, JsonWriter& out) const {
-    const BucketedModel bucketed = buckets_.plan(plan_, job, plan_.model.read());
+    const BucketedModel bucketed = buckets_.plan(plan_, job, plan_.read(job));
     const BucketPlan& plan = bucketed.plan;
     const BucketBatches& together = plan.configured.together;
     out.field("batch", together.fits() ? together.batches.back() : 0);

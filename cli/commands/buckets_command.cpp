@@ -29,7 +29,7 @@ class BucketsCommand final : public Command {
   ExitCode run(Console& console) override {
     Job job = plan_.job();
     emit_.prepare(job, json);
-    const BucketedModel bucketed = buckets_.plan(plan_, job, plan_.model.read());
+    const BucketedModel bucketed = buckets_.plan(plan_, job, plan_.read(job));
     const BucketReport report{plan_.model.path, bucketed, job.inputs.batch};
     html_.write(report.text(/*colour=*/false), [&](JsonWriter& out) { writeBucketCharts(out, bucketed); });
     if (emit_.isGiven()) {

@@ -4,6 +4,7 @@
 
 #include "cli/gate/project_file.h"
 #include "cli/json_writer.h"
+#include "cli/tracer/traced_model.h"
 #include "core/atomic_file.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -26,6 +27,7 @@ std::string tomlString(std::string_view text) {
 /// A common range for each dimension that needs one, cut to what the model accepts.
 std::vector<Dimension> startingRanges(const SourceModel& source) {
   InputRequest request{.searchBatch = true};
+  if (source.traces) request = withDefaultRanges(request, source.traces->outline());
   InputLayout layout = layOutInputs(source.graph, request);
   try {
     closeOpenRanges(source.graph, request, layout);
@@ -33,6 +35,7 @@ std::vector<Dimension> startingRanges(const SourceModel& source) {
     // It says which dimensions have no range, and the layout now shows the same.
   }
   std::vector<Dimension> open;
+  for (const auto& [name, size] : request.dims) open.push_back({.name = name, .values = size.values});
   for (AxisGroup& group : layout.groups) {
     if (!group.dimension.values.empty() || !group.formula.empty()) continue;
     const bool isSide = group.dimension.role == AxisRole::Height || group.dimension.role == AxisRole::Width;
@@ -61,7 +64,7 @@ class InitCommand final : public Command {
   }
 
   std::vector<Flag> flags() override {
-    return {{"MODEL", "FILE", "ONNX models", &models_},
+    return {{"MODEL", "FILE", "The models", &models_},
             {"--gpu", "NAME", "The device; by default t4", &gpu_},
             {"--output", "FILE", "Where to write; by default memplan.toml", &output_, /*isOutput=*/true}};
   }
@@ -86,18 +89,23 @@ class InitCommand final : public Command {
  private:
   std::string describeEntry(const std::string& path) const {
     namespace fs = std::filesystem;
-    const SourceModel source = readModel(path);
-    const fs::path relative = fs::absolute(path).lexically_normal().lexically_proximate(
-        fs::absolute(output_).lexically_normal().parent_path());
+    const PlanFlags flags{.model = {.path = path}};
+    const SourceModel source = flags.read(flags.job());
+    const fs::path relative = isModelName(path, "") ? fs::path(path)
+                                                    : fs::absolute(path).lexically_normal().lexically_proximate(
+                                                          fs::absolute(output_).lexically_normal().parent_path());
     std::vector<std::string> ranges;
     for (const Dimension& dimension : startingRanges(source))
       ranges.push_back(tomlString(dimension.name) + " = " + tomlString(dimension.values.toString()));
+    const int minor =
+        std::max(installedOrtVersion().value_or(RuntimeVersion{1, kNewestOrtMinor}).minor, kOldestOrtMinor);
     return fmt::format(
-        "\n[[model]]\npath = {}\nruntime-version = \"1.{}\"  # of the ONNX Runtime that you deploy\n{}# batch = 4      "
+        "\n[[model]]\npath = {}\n{}\n{}# batch = 4      "
         "  # without it, the largest that fits\n"
         "# process = \"api\"  # models of one process share a CUDA context\n",
         tomlString(relative.string()),
-        std::max(installedOrtVersion().value_or(RuntimeVersion{1, kNewestOrtMinor}).minor, kOldestOrtMinor),
+        source.traces ? "# generate = 256  # or train = true; else one forward pass"
+                      : fmt::format("runtime-version = \"1.{}\"  # of the ONNX Runtime that you deploy", minor),
         ranges.empty() ? "" : "dim = { " + join(ranges, ", ") + " }  # a guess: put in your own sizes\n");
   }
 

@@ -12,6 +12,9 @@
 namespace memplan {
 namespace {
 
+/// Of a generation. Each takes about a megabyte for a model of 32 layers.
+constexpr int64_t kMostSimulatedSteps = 2048;
+
 class SimulateCommand final : public Command {
  public:
   About about() const override {
@@ -36,7 +39,8 @@ class SimulateCommand final : public Command {
 
   ExitCode run(Console& console) override {
     plan_.model.inputs.points = runs_;
-    const Job job = plan_.job();
+    Job job = plan_.job();
+    job.runtime.torch.mostReplayedSteps = kMostSimulatedSteps;
     if (!trace_.empty()) {
       if (!plan_.model.path.empty() || !runs_.empty() || !html_.path.empty() ||
           (!plan_.runtime.name.empty() && job.runtime.kind != RuntimeKind::Torch))
@@ -47,7 +51,7 @@ class SimulateCommand final : public Command {
     const auto region = region_.empty() ? std::nullopt : std::optional(parseByteSize(region_, "--region"));
     if (!runs_.empty() && !plan_.sizes.path.empty())
       throw BadInput("--run and --sizes both give the runs; give one of them");
-    const SizedModel sized = plan_.sizes.load(job.inputs, plan_.model.read(), SizesFlags::Sides::OfTheData);
+    const SizedModel sized = plan_.loadAsGiven(job, plan_.read(job), SizesFlags::Sides::OfTheData);
     const Model& model = sized.model;
     std::vector<Point> shapes = sized.sizes ? batchesInOrder(sized, job.inputs.batch) : runsOf(model, job.inputs);
     if (model.graph.rejectsEverything()) return reportRejection(model, shapes.front(), console);

@@ -37,11 +37,16 @@ class ValidateCommand final : public Command {
 
   ExitCode run(Console& console) override {
     Job job = plan_.job();
-    const MachineNeeds needs = needsOf(job.runtime, replay_, library_);
+    const std::optional<NamedModule> module = plan_.namedModule(job);
+    const MachineNeeds needs = needsOf(job.runtime, replay_, library_, module.has_value());
     if (!profile_.empty() && !needs.cuda) throw BadInput("--save-profile describes a GPU; drop --runtime ort-cpu");
     if (!region_.empty() && runs_.empty()) throw BadInput("--region is for runs of your own; add --run");
-    const SourceModel source = plan_.model.read();
+    const SourceModel file = module ? SourceModel() : plan_.read(job);
     machine_ = probeMachine(needs);
+    // The card that it runs on chooses a module's kernels.
+    if (module && job.budget.capability == 0) job.budget.capability = machine_.capability;
+    const SourceModel source = module ? plan_.read(job) : file;
+    if (!replay_) module_ = module;
     if (needs.ort && plan_.runtime.version.empty())
       job.runtime.version = {1, machine_.ortMinorVersion, /*isInstalled=*/true};
     work_ = {.modelPath = plan_.model.path,
@@ -100,6 +105,11 @@ class ValidateCommand final : public Command {
       Console::tell(fmt::format("memplan: {}: run {} of {}, {}\n", sequence.title, run + 1, sequence.points.size(),
                                 model.domain.format(sequence.points[run])));
     };
+    if (module_) {
+      work_.runModule = [&](const RunSequence& sequence, int64_t mostBytes) {
+        return runInPython(*module_, work_.options, model.domain, sequence.points, mostBytes, machine_);
+      };
+    }
     const Validation validation = validate(model.graph, runtime, work_, machine_);
     if (!profile_.empty()) {
       const DeviceProfile profile = measureProfile(model.graph, runtime, work_, machine_, validation);
@@ -134,6 +144,7 @@ class ValidateCommand final : public Command {
   bool replay_ = false;
   std::string profile_;
   Machine machine_;
+  std::optional<NamedModule> module_;  ///< To run in Python.
   ValidationRequest work_;
 };
 

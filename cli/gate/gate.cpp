@@ -52,7 +52,10 @@ bool loadTenants(GateResult& result) {
     try {
       Job job = entry.flags.job();
       job.runtime.allowsUnknownScratch = false;
-      result.models[t] = entry.served ? loadServedModel(entry, job) : entry.flags.load(job, entry.flags.model.read());
+      // The card chooses a module's kernels, and its memory how far the batch is traced.
+      const Job onDevice = job.within(result.device.budget);
+      result.models[t] =
+          entry.served ? loadServedModel(entry, job) : entry.flags.load(onDevice, entry.flags.read(onDevice));
       result.device.tenants[t] = {entry.name, viewOf(result.models[t].model), job, entry.process, entry.replicas};
     } catch (const BadInput& error) {
       const std::string place = entry.served ? entry.served->configPath : fmt::format("{}:{}", result.path, entry.line);

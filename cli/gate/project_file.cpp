@@ -157,7 +157,8 @@ class ProjectReader {
     readTable(&node, "[[model]]", flags);
     model.givenPath = model.flags.model.path;
     if (model.givenPath.empty()) fail(node, "this [[model]] has no path");
-    resolve(model.flags.model.path);
+    model.flags.model.folder = std::filesystem::path(path_).parent_path();
+    if (!isModelName(model.givenPath, model.flags.model.folder)) resolve(model.flags.model.path);
     resolve(model.flags.sizes.path);
     const std::string base =
         model.name.empty() ? std::filesystem::path(model.givenPath).filename().string() : model.name;

@@ -17,6 +17,7 @@ std::string describeMaxBatch(const Model& model, const Plan& plan) {
   if (plan.maxBatch.value_or(0) == 0) return "";
   const bool atEnd = *plan.maxBatch == batchesOf(plan.validity.accepted).hull().hi;
   std::string reason = !atEnd                             ? ""
+                       : model.batchEndsWithTrace         ? ", the largest that was traced"
                        : !model.batchIsOpen               ? ", where its range ends"
                        : *plan.maxBatch >= limits::kBatch ? ", where the search ends"
                                                           : ", the most that the model and the constraints allow";
@@ -72,7 +73,7 @@ std::string describeShortfall(const Plan& plan) {
 std::string planHeadline(const Model& model, const Plan& plan, bool colour) {
   const std::string& path = plan.job.modelPath;
   const Budget& budget = plan.job.budget;
-  const std::string name = printable(path.substr(path.find_last_of('/') + 1));
+  const std::string name = printable(model.name.empty() ? path.substr(path.find_last_of('/') + 1) : model.name);
   const std::string rejected = styled("Rejected", Tone::Bad, colour);
   if (!plan.runtime) return fmt::format("{}: {} accepts no shape in the range.", rejected, name);
   if (plan.verdict == Verdict::Undecided)
@@ -119,6 +120,12 @@ std::vector<std::string> planRemedies(const Plan& plan) {
     if (!cause.empty()) lines.push_back(fmt::format("It could do with far less: {}.", cause));
     if (plan.obstacle && plan.obstacle->refusal)
       lines.push_back(fmt::format("At the next batch, {}.", describeRefusal(plan.domain, *plan.obstacle->refusal)));
+  }
+  if (const auto& longest = plan.longestPrompt; longest && longest->tokens > 0) {
+    lines.push_back(fmt::format("At batch {}, the longest prompt is {}, with {} new ones{}.",
+                                withCommas(longest->batch), counted(longest->tokens, "token"),
+                                withCommas(plan.job.runtime.torch.newTokens),
+                                longest->fillsContext ? ": the model's whole context" : ""));
   }
   for (const Advice& advice : plan.advice) {
     if (advice.kind == Advice::Kind::Tuned && advice.runtime != plan.runtime &&

@@ -28,6 +28,8 @@ void writeLive(JsonWriter& json, const Plan& plan) {
   writePoint(json, "at", plan.domain, plan.live.witness);
   json.field("node", plan.peakStep().name).field("at_bytes", plan.live.witnessBytes);
   if (!plan.peakPhase().empty()) json.field("phase", plan.peakPhase());
+  for (const auto& [key, kind] : kLiveParts)
+    if (const auto bytes = plan.bytesAtPeak(kind)) json.field(std::string(key) + "_bytes", *bytes);
   json.field("boxes", plan.live.boxes.size()).field("solver_lemmas", plan.confirmedLemmas);
   std::vector<BufferId> buffers = plan.buffersAtPeak();
   buffers.resize(std::min(buffers.size(), kListedPeakTensors));
@@ -84,10 +86,19 @@ void writeChanges(JsonWriter& json, const Plan& plan) {
     for (const Advice& change : plan.advice) {
       if (change.kind != Advice::Kind::Change) continue;
       json.object([&] {
-        json.field("change", change.summary).field("flags", flagsForChange(plan.job.runtime, change.job.runtime));
+        json.field("change", change.summary).field("flags", flagsForChange(plan.job, change.job));
         json.field("live_bytes", change.liveBytes).field("fits", change.fits).field("max_batch", change.maxBatch);
       });
     }
+  });
+}
+
+void writeGeneration(JsonWriter& json, const Model& model, const Plan& plan) {
+  json.field("new_tokens", plan.job.runtime.torch.newTokens);
+  json.field("cache_bytes", evaluate(plan.runtime->facts().cacheBytes, plan.live.witness));
+  json.field("cache_bytes_per_token", cacheBytesPerToken(model, plan));
+  writeOrNull(json, "longest_prompt", plan.longestPrompt, [&](const LongestPrompt& longest) {
+    json.field("tokens", longest.tokens).field("batch", longest.batch).field("fills_context", longest.fillsContext);
   });
 }
 
@@ -145,6 +156,7 @@ void writePlan(JsonWriter& json, const std::string& path, const Model& model, co
               [&](const Advice& card) { json.field("name", card.job.budget.device).field("batch", plan.batch); });
   if (plan.runtime) {
     writeFigures(json, plan);
+    if (plan.job.runtime.torch.newTokens > 0) json.object("generation", [&] { writeGeneration(json, model, plan); });
   } else {
     for (const char* key : {"weights_bytes", "live", "reserved", "overhead", "total_bytes", "tuned", "failure", "limit",
                             "workspace", "needed_bytes", "would_fit", "runtime"}) {

@@ -17,6 +17,13 @@ void writePlan(JsonWriter& json, const std::string& path, const Model& model, co
 /// "bytes", "basis" and the evidence, into an open object.
 void writeReserved(JsonWriter& json, const Fit& fit, const Runtime& runtime);
 
+/// What is live at the peak beside weights and activations, by its key in the JSON.
+constexpr std::pair<std::string_view, Buffer::Kind> kLiveParts[] = {{"gradients", Buffer::Kind::Gradient},
+                                                                    {"optimizer_state", Buffer::Kind::OptimizerState},
+                                                                    {"cache", Buffer::Kind::Cache}};
+/// The cache at its most, for each token of each sequence at the worst shape. Empty where there is none.
+std::optional<int64_t> cacheBytesPerToken(const Model& model, const Plan& plan);
+
 /// What the user should know about how far to trust the plan, a sentence each.
 std::vector<std::string> planNotes(const Model& model, const Plan& plan);
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "cli/report/model_report.h"
 #include "cli/report/plan_headline.h"
@@ -9,11 +10,20 @@
 #include "core/byte_size.h"
 #include "core/expr_printer.h"
 #include "core/text.h"
+#include "job/trace.h"
 
 namespace memplan {
 namespace {
 
-std::string budgetTable(const Plan& plan) {
+std::string describePart(const Model& model, const Plan& plan, Buffer::Kind kind) {
+  const auto perToken = kind == Buffer::Kind::Cache ? cacheBytesPerToken(model, plan) : std::nullopt;
+  if (perToken)
+    return fmt::format("at the peak; {} for each token, and {} at the end", formatBytes(*perToken),
+                       formatBytes(evaluate(plan.runtime->facts().cacheBytes, plan.live.witness)));
+  return kind == Buffer::Kind::OptimizerState ? plan.job.runtime.torch.optimizer : "at the peak";
+}
+
+std::string budgetTable(const Model& model, const Plan& plan) {
   const Overhead& overhead = plan.overhead;
   std::string overheadBasis(nameOf(overhead.basis));
   if (overhead.parts.contextBytes > 0)
@@ -27,8 +37,15 @@ std::string budgetTable(const Plan& plan) {
           ? "bounded: the worst shape found has " + formatBytes(plan.live.witnessBytes - plan.weightBytes())
           : "estimated";
   std::vector<std::vector<std::string>> rows = {
-      {"weights", formatBytes(plan.weightBytes()), "from the file"},
-      {"activations", formatBytes(plan.live.bytes - plan.weightBytes()), liveBasis}};
+      {"weights", formatBytes(plan.weightBytes()), model.graph.traced ? "from the model" : "from the file"}};
+  int64_t activations = plan.live.bytes - plan.weightBytes();
+  for (const auto& [key, kind] : kLiveParts) {
+    if (const auto bytes = plan.bytesAtPeak(kind)) {
+      rows.push_back({llvm::join(llvm::split(key, '_'), " "), formatBytes(*bytes), describePart(model, plan, kind)});
+      activations -= *bytes;
+    }
+  }
+  rows.push_back({"activations", formatBytes(activations), liveBasis});
   int64_t slack = plan.fit.reservedBytes - plan.live.bytes;
   if (const auto& workspace = plan.workspace) {
     const int64_t added = std::min(workspace->addedBytes, slack);
@@ -128,7 +145,7 @@ std::string adviceSection(const Plan& plan) {
                                : change.fits            ? "fits"
                                                         : "does not fit";
     rows.push_back({formatBytes(change.liveBytes), effect, printable(change.summary),
-                    printable(flagsForChange(plan.job.runtime, change.job.runtime))});
+                    printable(flagsForChange(plan.job, change.job))});
   }
   if (rows.empty()) return "";
   return labelled("Changes", {fmt::format("what is live with each, against {} now, and what then fits:",
@@ -137,6 +154,19 @@ std::string adviceSection(const Plan& plan) {
 }
 
 }  // namespace
+
+std::optional<int64_t> cacheBytesPerToken(const Model& model, const Plan& plan) {
+  const int64_t bytes = evaluate(plan.runtime->facts().cacheBytes, plan.live.witness);
+  if (bytes == 0 || !model.graph.traced) return std::nullopt;
+  const Named<Expr>& dimensions = model.graph.traced->dimensions;
+  const auto sizeOf = [&](std::string_view name, int64_t otherwise) {
+    const auto found = std::ranges::find(dimensions, name, &Named<Expr>::value_type::first);
+    return found != dimensions.end() ? evaluate(found->second, plan.live.witness) : otherwise;
+  };
+  // The last new token is never fed back, unless a decoder of its own started with one more.
+  const int64_t fed = plan.job.runtime.torch.newTokens - (model.graph.traced->source->outline().decodesApart ? 0 : 1);
+  return bytes / std::max<int64_t>(sizeOf("batch", 1) * (sizeOf("seq", 0) + std::max<int64_t>(fed, 0)), 1);
+}
 
 std::vector<std::string> planNotes(const Model& model, const Plan& plan) {
   std::vector<std::string> notes = plan.runtime ? plan.runtime->facts().caveats : std::vector<std::string>();
@@ -163,7 +193,7 @@ std::string describePlan(const Model& model, const Plan& plan, bool colour) {
   text += labelled("Valid", describeSizeRules(model.domain, plan.validity)) + labelled("Assumes", model.assumptions);
   text += "\n" + describeInputs(model) + describeRange(model, plan.runtime ? plan.domain : model.domain);
   if (!plan.runtime) return text;
-  return text + labelled("Runtime", {describeRuntime(*plan.runtime)}) + budgetTable(plan) + peakSection(plan) +
+  return text + labelled("Runtime", {describeRuntime(*plan.runtime)}) + budgetTable(model, plan) + peakSection(plan) +
          growthSection(plan) + failureSection(plan) + adviceSection(plan) + labelled("Notes", planNotes(model, plan));
 }
 

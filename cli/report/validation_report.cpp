@@ -74,7 +74,9 @@ std::string ValidationReport::text(bool colour) const {
                       formatBytes(run.deviceBytes), describeResult(run)});
     }
   }
-  const std::string with = request.replay ? "the plan's allocations, replayed" : "ONNX Runtime " + machine.ortVersion;
+  const std::string with = request.replay      ? "the plan's allocations, replayed"
+                           : request.runModule ? "PyTorch"
+                                               : "ONNX Runtime " + machine.ortVersion;
   return headline(colour) + "\n\n" + labelled("Device", {printable(machine.device) + "; " + with}) +
          labelled("Notes", validation.notes) + "\n" + formatTable(rows, "llrrrl", "") +
          "Predicted and measured are what the allocator holds. The process's figure includes the overhead.\n";
@@ -84,7 +86,7 @@ void ValidationReport::write(JsonWriter& json) const {
   json.field("verdict", nameOf(verdict()));
   if (verdict() == Verdict::Undecided) json.field("reason", headline(false));
   json.field("plan_verdict", nameOf(planned)).field("device", machine.device);
-  json.field("onnxruntime", request.replay ? std::nullopt : std::optional(machine.ortVersion));
+  json.field("onnxruntime", request.replay || request.runModule ? std::nullopt : std::optional(machine.ortVersion));
   json.array("runs", [&] {
     for (size_t s = 0; s < validation.runs.size(); ++s) {
       for (const CheckedRun& run : validation.runs[s]) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -23,21 +24,57 @@ class IterationWriter {
     builder_.beginStep(TorchPhase::Forward, "(start)", "");
     for (const Parameter& parameter : parameters_) builder_.addWeight(shareOf(parameter));
     if (job_.sharding != TorchJob::Sharding::None) allocateForRanks();
-    outputs_ = module_.forward();
-    if (job_.train) {
-      module_.backward([&](size_t parameter, Storage gradient) { takeGradient(parameter, std::move(gradient)); });
-      step();
-    }
+    for (bool isFirst = true; isFirst || module_.startNextWay(); isFirst = false) iterate(isFirst);
   }
-
-  std::vector<TorchModule::Output>& outputs() { return outputs_; }
 
  private:
   using Storage = RunBuilder::Storage;
 
+  /// The ways through a module's code follow each other, as iterations do.
+  void iterate(bool isFirst) {
+    if (job_.gathersOutputs) outputs_.clear();
+    outputs_ = module_.forward();
+    if (isFirst && job_.keptBatches > 0) keepEarlierOutputs();
+    // In `out = model(x)`, the call's result takes the place of the one before.
+    if (!job_.gathersOutputs) earlier_.clear();
+    if (job_.keptBatches == 0) outputs_.clear();
+    if (job_.train) {
+      module_.backward([&](size_t parameter, Storage gradient) { takeGradient(parameter, std::move(gradient)); });
+      step();
+    }
+    if (job_.concatenates && job_.keptBatches > 0) concatenateOutputs();
+  }
+
   bool isSharded() const { return job_.sharding == TorchJob::Sharding::Fsdp; }
-  int64_t shareOf(const Parameter& parameter) const {
-    return isSharded() ? roundUp(parameter.bytes, job_.ranks) / job_.ranks : parameter.bytes;
+  int64_t shareOf(int64_t bytes) const { return isSharded() ? roundUp(bytes, job_.ranks) / job_.ranks : bytes; }
+  int64_t shareOf(const Parameter& parameter) const { return shareOf(parameter.bytes); }
+
+  void keepEarlierOutputs() {
+    for (const std::string& glob : job_.droppedOutputs) {
+      if (std::ranges::none_of(outputs_, [&](const auto& output) { return matchesAnyGlob({glob}, output.name); }))
+        throw BadInput(fmt::format("--drop-output: {} matches no output; see memplan shapes", quote(glob)));
+    }
+    std::set<Storage> counted;
+    for (const TorchModule::Output& output : outputs_) {
+      // A list keeps all that a view refers to, once.
+      const bool isWhole = !job_.concatenates && output.storage;
+      if (matchesAnyGlob(job_.droppedOutputs, output.name) || (isWhole && !counted.insert(output.storage).second))
+        continue;
+      const std::string batches =
+          job_.keptBatches == 1 ? "the batch before" : fmt::format("{} earlier batches", job_.keptBatches);
+      earlier_.push_back(
+          builder_.allocateFromEarlier({(isWhole ? output.storage->bytes : output.bytes) * job_.keptBatches,
+                                        Buffer::Kind::Output, fmt::format("{} of {}", output.name, batches)}));
+    }
+  }
+
+  void concatenateOutputs() {
+    builder_.beginStep(TorchPhase::Gathering, "(keeping the outputs)", "cat");
+    std::vector<Storage> totals;
+    for (const TorchModule::Output& output : outputs_)
+      if (!matchesAnyGlob(job_.droppedOutputs, output.name))
+        totals.push_back(
+            builder_.scratch(output.bytes * (job_.keptBatches + 1), "the concatenation of " + output.name));
   }
 
   void allocateForRanks() {
@@ -47,7 +84,7 @@ class IterationWriter {
       units[repeatedLayerOf(parameter.name)] += parameter.bytes;
       trainable += parameter.trainable && !parameter.sparse ? parameter.bytes : 0;
     }
-    if (!isSharded()) return builder_.allocateLasting(trainable, "DDP's gradient buckets");
+    if (!isSharded()) return builder_.allocateLasting(trainable, "DDP's gradient buckets", Buffer::Kind::Gradient);
     // Each repeated layer is a unit. The rest is the root's, which stays gathered with its gradients.
     const int64_t root = units[""];
     int64_t largest = 0;
@@ -55,16 +92,26 @@ class IterationWriter {
     builder_.allocateLasting(2 * root + std::max(largest * 7 / 2, root), "FSDP's gathered units");
   }
 
+  /// Each piece of a trace hands over its own, of no bytes where the piece does not apply.
   void takeGradient(size_t index, Storage gradient) {
     const Parameter& parameter = parameters_[index];
+    const bool isFirst = trained_.insert(index).second;
     if (parameter.sparse || !(job_.accumulates || isSharded())) {
-      gradients_[index] = std::move(gradient);
-    } else if (job_.accumulates) {
-      builder_.allocateLasting(shareOf(parameter), "gradient of " + parameter.name);
-    } else {
-      gradients_[index] = builder_.scratch(shareOf(parameter), "gradient of " + parameter.name);
+      gradients_[index].push_back(std::move(gradient));
+    } else if (isFirst && job_.accumulates) {
+      builder_.allocateLasting(shareOf(parameter), "gradient of " + parameter.name, Buffer::Kind::Gradient);
+    } else if (!job_.accumulates && gradients_[index].empty()) {
+      gradients_[index].push_back(builder_.scratch(shareOf(parameter), "gradient of " + parameter.name));
     }
-    trained_.push_back(index);
+    if (!gradients_[index].empty()) builder_.classify(gradients_[index].back(), Buffer::Kind::Gradient);
+  }
+
+  void makeState(const OptimizerCost& optimizer, const Parameter& parameter) {
+    for (const int64_t bytes : optimizer.stateOf(parameter)) {
+      optimizer.pages(parameter) ? builder_.addPaged(shareOf(bytes))
+                                 : builder_.allocateLasting(shareOf(bytes), "optimizer state of " + parameter.name,
+                                                            Buffer::Kind::OptimizerState);
+    }
   }
 
   void step() {
@@ -73,10 +120,8 @@ class IterationWriter {
       throw BadInput(fmt::format("--fused-optimizer: {} has no fused form; drop the flag", optimizer.name));
     if (trained_.empty()) throw BadInput("--train: no parameter gets a gradient; freeze less, or drop the flag");
     builder_.beginStep(TorchPhase::Optimizer, "optimizer.step()", std::string(optimizer.name));
-    std::ranges::sort(trained_);
     for (const size_t index : trained_)
-      for (int copy = 0; copy < optimizer.state; ++copy)
-        builder_.allocateLasting(shareOf(parameters_[index]), "optimizer state of " + parameters_[index].name);
+      if (withState_.insert(index).second) makeState(optimizer, parameters_[index]);
     std::vector<Storage> temporaries;
     for (const size_t index : trained_) {
       const Parameter& parameter = parameters_[index];
@@ -87,45 +132,34 @@ class IterationWriter {
       const int copies = parameter.sparse      ? optimizer.sparseTemporaries
                          : job_.fusedOptimizer ? 0
                                                : optimizer.temporaries;
+      const std::string name = "the step's temporary for " + parameter.name;
+      Expr sparseBytes = 0;
+      for (const Storage& gradient : gradients_[index]) sparseBytes = maximum(sparseBytes, gradient->bytes);
       for (int copy = 0; copy < copies; ++copy)
-        temporaries.push_back(builder_.scratch(parameter.sparse ? gradients_[index]->bytes : shareOf(parameter),
-                                               "the step's temporary for " + parameter.name));
+        temporaries.push_back(builder_.scratch(parameter.sparse ? sparseBytes : shareOf(parameter), name));
+      std::vector<Storage> own;
+      for (const int64_t bytes : optimizer.ownTemporariesOf(parameter))
+        own.push_back(builder_.scratch(shareOf(bytes), name));
     }
     temporaries.clear();
-    gradients_.clear();
+    for (std::vector<Storage>& gradients : gradients_) gradients.clear();
   }
 
   TorchModule& module_;
   const TorchJob& job_;
   RunBuilder& builder_;
   const std::vector<Parameter>& parameters_;
-  std::vector<Storage> gradients_;
-  std::vector<size_t> trained_;
+  std::vector<std::vector<Storage>> gradients_;
+  std::set<size_t> trained_;
+  std::set<size_t> withState_;
+  std::vector<Storage> earlier_;
   std::vector<TorchModule::Output> outputs_;
 };
 
 }  // namespace
 
 void writeIteration(TorchModule& module, const TorchJob& job, RunBuilder& builder) {
-  IterationWriter writer(module, job, builder);
-  writer.write();
-  if (job.keptBatches == 0) return;
-  std::vector<TorchModule::Output>& outputs = writer.outputs();
-  for (const std::string& glob : job.droppedOutputs) {
-    if (std::ranges::none_of(outputs, [&](const auto& output) { return matchesAnyGlob({glob}, output.name); }))
-      throw BadInput(fmt::format("--drop-output: {} matches no output; see memplan shapes", quote(glob)));
-  }
-  builder.beginStep(TorchPhase::Gathering, "(keeping the outputs)", job.concatenates ? "cat" : "");
-  std::vector<RunBuilder::Storage> totals;
-  for (const TorchModule::Output& output : outputs) {
-    if (matchesAnyGlob(job.droppedOutputs, output.name)) continue;
-    // A list keeps all that a view refers to.
-    const Expr each = job.concatenates || !output.storage ? output.bytes : output.storage->bytes;
-    builder.allocateFromEarlier({each * job.keptBatches, Buffer::Kind::Output,
-                                 fmt::format("{} of {} earlier batches", output.name, job.keptBatches)});
-    if (job.concatenates)
-      totals.push_back(builder.scratch(each * (job.keptBatches + 1), "the concatenation of " + output.name));
-  }
+  IterationWriter(module, job, builder).write();
 }
 
 }  // namespace memplan

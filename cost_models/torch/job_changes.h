@@ -1,10 +1,12 @@
 #pragma once
 
 #include "cost_models/runtime.h"
+#include "job/trace.h"
 
 namespace memplan {
 
-/// The changes to a PyTorch job that apply to this model. Some may save nothing, or turn out not to load.
-std::vector<Alternative> changesToTorchJob(const Graph& graph, const RuntimeOptions& options, const Point& heaviest);
+/// `trace` is the job's own, or null for an export.
+std::vector<Alternative> changesToTorchJob(const Graph& graph, const Trace* trace, const RuntimeOptions& options,
+                                           const Point& heaviest);
 
 }  // namespace memplan

@@ -7,7 +7,7 @@ namespace memplan {
 std::optional<int64_t> findFatalBatch(const Graph& graph, RuntimeOptions options, int capability, const Point& shape,
                                       int64_t capacity) {
   constexpr int64_t kEndless = int64_t{1} << 24;
-  if (options.torch.keptBatches == 0) return std::nullopt;
+  if (options.torch.keptBatches == 0 || !options.torch.gathersOutputs) return std::nullopt;
   const int64_t survived = lastPassing(kEndless, [&](int64_t batch) {
     options.torch.keptBatches = batch - 1;
     try {

@@ -1,5 +1,6 @@
 #include "cost_models/torch/run_builder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/byte_size.h"
@@ -15,30 +16,34 @@ void RunBuilder::beginStep(TorchPhase phase, std::string name, std::string op) {
   built_.phases.resize(built_.program.steps.size(), phase);
 }
 
-RunBuilder::Storage RunBuilder::allocate(Buffer buffer) {
-  const BufferId id = built_.program.allocate(buffer);
-  return {new Buffer(std::move(buffer)), [this, id](const Buffer* gone) {
-            built_.program.free(id);
+RunBuilder::Storage RunBuilder::hold(BufferId id) {
+  return {new Held{built_.program.buffers[id], id}, [this](const Held* gone) {
+            built_.program.free(gone->id);
             delete gone;
           }};
 }
 
-void RunBuilder::allocateLasting(int64_t bytes, std::string name) {
+RunBuilder::Storage RunBuilder::allocate(Buffer buffer) { return hold(built_.program.allocate(std::move(buffer))); }
+
+void RunBuilder::allocateLasting(int64_t bytes, std::string name, Buffer::Kind kind) {
   if (bytes == 0) return;
   built_.lasting.push_back({static_cast<BufferId>(built_.program.buffers.size()), built_.program.events.size()});
-  built_.program.buffers.push_back({bytes, Buffer::Kind::Activation, std::move(name)});
+  built_.program.buffers.push_back({bytes, kind, std::move(name)});
 }
 
-void RunBuilder::allocateFromEarlier(Buffer buffer) {
+RunBuilder::Storage RunBuilder::allocateFromEarlier(Buffer buffer) {
   earlier_.push_back(built_.program.buffers.size());
   built_.program.buffers.push_back(std::move(buffer));
+  return hold(earlier_.back());
 }
 
 void RunBuilder::useBlas() {
   constexpr int64_t kBlasWorkspaceBytes = 8'519'680;
+  constexpr int kHopper = 90;
+  const bool isNew = std::ranges::any_of(workspace_.capabilities, [](int card) { return card >= kHopper; });
   const bool isBackward = built_.phases.back() == TorchPhase::Backward;
   if (std::exchange(hasBlas_[isBackward ? 1 : 0], true)) return;
-  allocateLasting(kBlasWorkspaceBytes, "cuBLAS workspace");
+  allocateLasting(isNew ? 32 * kMiB : kBlasWorkspaceBytes, "cuBLAS workspace");
   if (!isBackward) allocateLasting(kMiB, "cuBLASLt workspace");
 }
 
@@ -52,10 +57,7 @@ TorchProgram RunBuilder::finish() && {
     first.push_back({.buffer = lasting.buffer});
     lasting.firstUse += built_.lasting.size() + earlier_.size();
   }
-  for (const BufferId buffer : earlier_) {
-    first.push_back({.buffer = buffer});
-    built_.program.free(buffer);
-  }
+  for (const BufferId buffer : earlier_) first.push_back({.buffer = buffer});
   for (Workspace& workspace : built_.program.workspaces) workspace.beforeEvent += first.size();
   built_.program.events.insert(built_.program.events.begin(), first.begin(), first.end());
   return std::move(built_);

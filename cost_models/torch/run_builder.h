@@ -7,7 +7,7 @@
 
 namespace memplan {
 
-enum class TorchPhase : uint8_t { Forward, Backward, Optimizer, Gathering };
+enum class TorchPhase : uint8_t { Forward, Backward, Optimizer, Gathering, Prompt, Decoding };
 
 /// One iteration in the steady state.
 struct TorchProgram {
@@ -20,22 +20,28 @@ struct TorchProgram {
   AllocationProgram program;
   std::vector<Lasting> lasting;    ///< Their events come first, in this order.
   std::vector<TorchPhase> phases;  ///< For each step.
+  int64_t pagedBytes = 0;          ///< Managed memory, which the allocator never sees.
 };
 
 /// Writes a program as Python runs one: a buffer is freed when its last reference goes.
 class RunBuilder {
  public:
+  struct Held : Buffer {
+    BufferId id = 0;
+  };
   /// It must not outlive the builder.
-  using Storage = std::shared_ptr<const Buffer>;
+  using Storage = std::shared_ptr<const Held>;
 
   explicit RunBuilder(WorkspaceTarget workspace = {});
 
   void beginStep(TorchPhase phase, std::string name, std::string op);
   Storage allocate(Buffer buffer);
   Storage scratch(Expr bytes, std::string name) { return allocate({bytes, Buffer::Kind::Scratch, std::move(name)}); }
-  void allocateLasting(int64_t bytes, std::string name);
-  /// What earlier iterations left: it is there from this one's start to its end.
-  void allocateFromEarlier(Buffer buffer);
+  void classify(const Storage& storage, Buffer::Kind kind) { built_.program.buffers[storage->id].kind = kind; }
+  void allocateLasting(int64_t bytes, std::string name, Buffer::Kind kind = Buffer::Kind::Activation);
+  void addPaged(int64_t bytes) { built_.pagedBytes += bytes; }
+  /// What earlier iterations left: it is there from this one's start.
+  Storage allocateFromEarlier(Buffer buffer);
   void addWeight(int64_t bytes) { built_.program.weights.push_back(bytes); }
   /// The first matrix product of a thread takes cuBLAS's workspace from the allocator. Backward has its own thread.
   void useBlas();
@@ -46,6 +52,8 @@ class RunBuilder {
   TorchProgram finish() &&;
 
  private:
+  Storage hold(BufferId id);
+
   WorkspaceTarget workspace_;
   TorchProgram built_;
   std::vector<BufferId> earlier_;

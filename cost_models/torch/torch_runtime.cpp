@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "core/byte_size.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "cost_models/shapes/shape_draws.h"
 #include "cost_models/torch/cache_walk.h"
 #include "cost_models/torch/job_changes.h"
@@ -14,43 +16,64 @@ namespace {
 // Public reports put a PyTorch process with lazily loaded kernels at 300 to 400 MB, and NCCL's buffers beside that.
 constexpr int64_t kTorchContextBytes = 500 * kMiB;
 constexpr int64_t kNcclBytes = 500 * kMiB;
+constexpr int kAmpere = 80;
+
+bool holdsBFloat16(const Graph& graph) {
+  return std::ranges::any_of(graph.main.weights,
+                             [&](TensorId id) { return graph.tensors[id].type == DataType::BFloat16; });
+}
 
 /// All that the allocator's settings leave unchanged.
 struct LoadedJob {
   LoadedJob(const Graph& graph, const RuntimeOptions& options, int capability)
-      : isTraced(isTrace(graph)), built(build(graph, options, capability)), sizer(built.program) {}
+      : trace(graph.traced ? &graph.traced->traceOf(options, capability) : nullptr),
+        traced(graph.traced),
+        built(build(graph, options, capability)),
+        sizer(built.program) {}
 
   TorchProgram build(const Graph& graph, const RuntimeOptions& options, int capability) {
     RunBuilder builder({.counted = options.countsWorkspace,
                         .capabilities = capability > 0 ? std::vector{capability} : std::vector<int>(),
                         .heuristic = CudnnHeuristic::A});
+    TorchJob job = options.torch;
+    const bool lacksKernel = job.fusesAttention() && capability > 0 && capability < kAmpere && holdsBFloat16(graph);
+    if (lacksKernel) job.attention = TorchJob::Attention::Math;
     {
-      const auto module = (isTraced ? moduleOfTrace : moduleOfExport)(graph, options.torch, builder);
-      writeIteration(*module, options.torch, builder);
+      const auto module = trace != nullptr ? moduleOfTrace(*trace, traced->dimensions, job, builder)
+                                           : moduleOfExport(graph, job, builder);
+      writeIteration(*module, job, builder);
       margin = module->margin();
       caveats = module->caveats();
+      cacheBytes = module->cacheBytes();
     }
-    return std::move(builder).finish();
+    if (lacksKernel) caveats.emplace_back("This card has no fused attention in bf16, so the scores are held.");
+    if (capability == 0 &&
+        (trace != nullptr ? trace->cards.lo >= kAmpere : job.fusesAttention() && holdsBFloat16(graph)))
+      caveats.emplace_back(
+          "Attention is taken to have the kernels of Ampere and later cards; name an older one with --gpu.");
+    TorchProgram finished = std::move(builder).finish();
+    if (finished.pagedBytes > 0)
+      caveats.push_back(
+          fmt::format("The optimizer's {} of state go to the host when the device is full, which is slow.",
+                      formatBytes(finished.pagedBytes)));
+    return finished;
   }
 
-  bool isTraced;
+  const Trace* trace;
+  std::shared_ptr<const TracedModel> traced;  ///< It owns `trace`.
   double margin = 0;
   std::vector<std::string> caveats;
+  Expr cacheBytes;
   TorchProgram built;
   ProgramSizer sizer;
 };
-
-AllocatorSettings allocatorSettingsOf(const RuntimeOptions& options) {
-  AllocatorSettings settings = AllocatorSettings().with(options.settings);
-  settings.expandableSegments = settings.expandableSegments || options.tuned;
-  return settings;
-}
 
 class TorchRuntime final : public Runtime {
  public:
   TorchRuntime(std::shared_ptr<const LoadedJob> loaded, const RuntimeOptions& options)
       : Runtime(options), loaded_(std::move(loaded)), settings_(allocatorSettingsOf(options)) {
-    constexpr std::string_view kPhases[] = {"forward pass", "backward pass", "optimizer step", "gathering of outputs"};
+    constexpr std::string_view kPhases[] = {"forward pass",         "backward pass", "optimizer step",
+                                            "gathering of outputs", "prompt",        "decoding"};
     const TorchProgram& built = loaded_->built;
     const int64_t context = kTorchContextBytes + (options.torch.sharding != TorchJob::Sharding::None ? kNcclBytes : 0);
     facts_ = {.name = "PyTorch",
@@ -61,6 +84,8 @@ class TorchRuntime final : public Runtime {
               .overhead = {.contextBytes = context, .processBytes = context},
               .margin = loaded_->margin,
               .certainBytes = built.program.weightBytes(),
+              .cacheBytes = loaded_->cacheBytes,
+              .pagedBytes = built.pagedBytes,
               .variants = {"falling addresses", "rising addresses"},
               .hasTunedSettings = options.tuned || !settings_.expandableSegments,
               .canLimit = true,
@@ -112,17 +137,22 @@ class TorchRuntime final : public Runtime {
   }
 
   std::vector<Alternative> alternatives(const Graph& graph, const Point& heaviest) const override {
-    return changesToTorchJob(graph, options_, heaviest);
+    return changesToTorchJob(graph, loaded_->trace, options_, heaviest);
   }
 
  private:
   std::string description() const {
     const TorchJob& job = options_.torch;
     std::string text = job.train ? "PyTorch, training with " + job.optimizer : "PyTorch, inference";
+    if (job.newTokens > 0)
+      text = fmt::format("PyTorch, generating {} new tokens with a {} cache", withCommas(job.newTokens),
+                         job.staticCache ? "static" : "dynamic");
+    if (job.loraRank > 0) text += fmt::format(", LoRA of rank {}", job.loraRank);
+    if (!job.quantization.empty()) text += ", weights in " + job.quantization;
     if (job.autocast) text += " under autocast";
     if (job.sharding != TorchJob::Sharding::None)
       text += fmt::format(", one of {} {} ranks", job.ranks, job.sharding == TorchJob::Sharding::Ddp ? "DDP" : "FSDP");
-    return text + (loaded_->isTraced ? " (traced)" : " (from the export)");
+    return text + (loaded_->trace != nullptr ? " (traced)" : " (from the export)");
   }
 
   std::shared_ptr<const LoadedJob> loaded_;
@@ -134,8 +164,6 @@ class TorchRuntime final : public Runtime {
 std::unique_ptr<Runtime> loadTorchRuntime(const Graph& graph, const RuntimeOptions& options, int capability) {
   if (options.ioBinding || options.concurrency > 1 || options.version)
     throw BadInput("--io-binding, --concurrency and --runtime-version do not apply to --runtime torch; drop them");
-  if (isTrace(graph) && options.precision)
-    throw BadInput("--precision: a trace has the types that it was made with; convert the module, and trace it again");
   return std::make_unique<TorchRuntime>(std::make_shared<LoadedJob>(graph, options, capability), options);
 }
 

@@ -9,14 +9,19 @@ void requireOfCall(bool condition) {
   if (!condition) throw BadInput("the trace has a call to cuDNN that describes no layer; trace the module again");
 }
 
-int64_t countInCall(const Node& call, std::string_view name) {
-  const int64_t count = call.integerAttribute(name, 0);
+int64_t factOf(const TracedCudnnCall& call, const char* name) {
+  const auto found = call.facts.find(name);
+  return found != call.facts.end() ? found->second : 0;
+}
+
+int64_t countInCall(const TracedCudnnCall& call, const char* name) {
+  const int64_t count = factOf(call, name);
   requireOfCall(count > 0);
   return count;
 }
 
 /// `sizes` has the shapes of the input, the filter and the output, one after another.
-Convolution tracedConvolution(const Node& call, DataType type, llvm::ArrayRef<Expr> sizes) {
+Convolution tracedConvolution(const TracedCudnnCall& call, DataType type, llvm::ArrayRef<Expr> sizes) {
   const size_t rank = sizes.size() / 3;
   requireOfCall(rank >= 3 && sizes.size() == 3 * rank);
   const auto shape = [&](size_t index) {
@@ -29,11 +34,11 @@ Convolution tracedConvolution(const Node& call, DataType type, llvm::ArrayRef<Ex
           .groups = countInCall(call, "groups"),
           .stride = countInCall(call, "stride"),
           .dilation = countInCall(call, "dilation"),
-          .transposed = call.integerAttribute("transposed", 0) != 0,
-          .channelsLast = call.integerAttribute("channels_last", 0) != 0};
+          .transposed = factOf(call, "transposed") != 0,
+          .channelsLast = factOf(call, "channels_last") != 0};
 }
 
-Recurrence tracedRecurrence(const Node& call, DataType type, llvm::ArrayRef<Expr> sizes) {
+Recurrence tracedRecurrence(const TracedCudnnCall& call, DataType type, llvm::ArrayRef<Expr> sizes) {
   requireOfCall(sizes.size() == 4);
   return {.type = type,
           .gates = countInCall(call, "gates"),
@@ -43,20 +48,19 @@ Recurrence tracedRecurrence(const Node& call, DataType type, llvm::ArrayRef<Expr
           .hiddenSize = sizes[3],
           .directions = countInCall(call, "directions"),
           .layers = countInCall(call, "layers"),
-          .trains = call.integerAttribute("trains", 0) != 0};
+          .trains = factOf(call, "trains") != 0};
 }
 
 }  // namespace
 
-void replayCudnnCall(const Graph& trace, const Node& call, RunBuilder& builder) {
-  const Attribute* typeName = call.attribute("dtype");
-  const std::optional<DataType> type = typeName != nullptr ? dataTypeFromName(typeName->text) : std::nullopt;
-  const std::optional<Dims>& sizes = trace.tensors[call.outputs.front()].elements;
-  const int64_t pass = call.integerAttribute("pass", -1);
-  requireOfCall(type && sizes && pass >= 0 && pass <= static_cast<int64_t>(CudnnPass::BackwardWeights));
-  const CudnnLayer layer = call.attribute("gates") != nullptr ? CudnnLayer(tracedRecurrence(call, *type, *sizes))
-                                                              : tracedConvolution(call, *type, *sizes);
-  builder.useCudnn(layer, static_cast<CudnnPass>(pass));
+void replayCudnnCall(const TracedCudnnCall& call, llvm::ArrayRef<Expr> formulas, Expr guard, RunBuilder& builder) {
+  Dims sizes;
+  for (const uint32_t size : call.sizes) sizes.push_back(maximum(formulas[size], 0));
+  const int64_t pass = factOf(call, "pass");
+  requireOfCall(pass <= static_cast<int64_t>(CudnnPass::BackwardWeights));
+  const CudnnLayer layer = call.facts.contains("gates") ? CudnnLayer(tracedRecurrence(call, call.type, sizes))
+                                                        : tracedConvolution(call, call.type, sizes);
+  builder.useCudnn(layer, static_cast<CudnnPass>(pass), guard);
 }
 
 }  // namespace memplan

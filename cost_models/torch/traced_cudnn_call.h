@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/graph.h"
 #include "cost_models/torch/run_builder.h"
+#include "job/trace.h"
 
 namespace memplan {
 
-/// Takes the workspace of a trace's CudnnCall node. Throws BadInput where the node describes no layer.
-void replayCudnnCall(const Graph& trace, const Node& call, RunBuilder& builder);
+/// Takes the call's workspace where `guard` is 1. Throws BadInput where it describes no layer.
+void replayCudnnCall(const TracedCudnnCall& call, llvm::ArrayRef<Expr> formulas, Expr guard, RunBuilder& builder);
 
 }  // namespace memplan

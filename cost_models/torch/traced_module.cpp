@@ -1,139 +1,139 @@
-// The Python package writes a trace as an ONNX file, so that its sizes are formulas like any others.
-// docs/architecture.md gives the operators.
-#include <llvm/ADT/STLExtras.h>
+#include <utility>
 
-#include <map>
-
-#include "core/error.h"
+#include "core/byte_size.h"
 #include "cost_models/torch/module.h"
 #include "cost_models/torch/traced_cudnn_call.h"
+#include "cost_models/torch/traced_formulas.h"
 
 namespace memplan {
 namespace {
 
-bool isTraceNode(const Node& node) { return node.domain == "ai.memplan"; }
+/// The last few steps of a generation follow each other, as all do in a real one.
+constexpr int64_t kAdjacentSteps = 3;
 
-std::string traceText(const Node& node, std::string_view name) {
-  const Attribute* attribute = node.attribute(name);
-  return attribute != nullptr ? attribute->text : "";
-}
-
-bool isChange(const Node& node) { return isTraceNode(node) && node.op == "Change"; }
-
-TracedChange changeOf(const Node& node) {
-  const auto isSet = [&](std::string_view name) { return node.integerAttribute(name, 0) != 0; };
-  return {isSet("autocast"),    isSet("doubles_as_floats"), isSet("fused_attention"),
-          isSet("checkpoints"), isSet("sparse_embeddings"), traceText(node, "frozen")};
-}
-
-/// The first trace in the file is of the job as it is, and each further one follows a Change node.
-llvm::ArrayRef<Node> traceOf(const Graph& graph, const TorchJob& job) {
-  // SparseAdam implies sparse embeddings, so the first trace may have them already.
-  const bool lacksSparse = llvm::is_contained(tracedChanges(graph), TracedChange{.sparseEmbeddings = true});
-  const TracedChange wanted{job.autocast,
-                            job.doublesAsFloats,
-                            job.fusedAttention,
-                            job.checkpoints,
-                            job.sparseEmbeddings && lacksSparse,
-                            job.frozen.empty() ? "" : job.frozen.front()};
-  const llvm::ArrayRef<Node> nodes = graph.main.nodes;
-  if (wanted == TracedChange()) return nodes.take_until(isChange);
-  const auto rest = nodes.drop_until([&](const Node& node) { return isChange(node) && changeOf(node) == wanted; });
-  if (rest.empty() || job.frozen.size() > 1)
-    throw BadInput(
-        "a trace has the precision, attention, checkpoints and gradients that it was made with; trace the module "
-        "again");
-  return rest.drop_front().take_until(isChange);
+/// Which of `count` steps are replayed, where at most `most` can be.
+std::vector<int64_t> chooseSteps(int64_t count, int64_t most) {
+  std::vector<int64_t> steps;
+  const int64_t adjacent = count <= most ? count : kAdjacentSteps;
+  for (int64_t i = 0; count > most && i < most - adjacent; ++i)
+    steps.push_back(i * (count - adjacent) / (most - adjacent));
+  for (int64_t step = count - adjacent; step < count; ++step) steps.push_back(step);
+  return steps;
 }
 
 class TracedModule final : public TorchModule {
  public:
-  TracedModule(const Graph& graph, const TorchJob& job, RunBuilder& builder)
-      : graph_(graph), nodes_(traceOf(graph, job)), builder_(builder) {
-    const auto isBackward = [](const Node& node) { return isTraceNode(node) && node.op == "Backward"; };
-    backwardStart_ = llvm::find_if(nodes_, isBackward) - nodes_.begin();
-    if (job.train != (backwardStart_ < nodes_.size()))
-      throw BadInput(job.train ? "--train: this trace has no backward pass; trace the module with train=True"
-                               : "this trace is of a training step; add --train");
-    for (const Node& node : nodes_) {
-      if (!isTraceNode(node)) continue;
-      if (node.op == "Caveat") caveats_.push_back(traceText(node, "text"));
-      if (node.op != "Parameter") continue;
-      const int64_t bytes = node.integerAttribute("bytes", -1);
-      if (bytes < 0 || bytes > (int64_t{1} << 44))
-        throw BadInput("the trace has a parameter of no real size; trace the module again");
-      parameters_.push_back({traceText(node, "name"), bytes, node.integerAttribute("trainable", 0) != 0,
-                             node.integerAttribute("sparse", 0) != 0});
-    }
+  TracedModule(const Trace& trace, const Named<Expr>& dimensions, const TorchJob& job, RunBuilder& builder)
+      : trace_(trace),
+        dimensions_(dimensions),
+        job_(job),
+        builder_(builder),
+        first_(bindFormulas(trace, dimensions, 0)) {
+    for (const TracedParameter& parameter : trace.parameters)
+      parameters_.push_back({parameter.name, parameter.bytes, parameter.trainable, parameter.sparse, parameter.shape});
+    for (const Trace::Piece& piece : trace.pieces) alive_.emplace_back(piece.bufferCount);
   }
 
   const std::vector<Parameter>& parameters() const override { return parameters_; }
 
   std::vector<Output> forward() override {
-    replay(0, backwardStart_, TorchPhase::Forward, [](size_t, const RunBuilder::Storage&) {});
-    return std::move(outputs_);
-  }
-  void backward(OnGradient onGradient) override {
-    replay(backwardStart_, nodes_.size(), TorchPhase::Backward, onGradient);
+    const bool generates = job_.newTokens > 0;
+    replay(0, generates ? TorchPhase::Prompt : TorchPhase::Forward, first_);
+    if (job_.newTokens > 1) replay(1, TorchPhase::Decoding, first_);
+    if (job_.newTokens > 2) decode(job_.newTokens - 2);
+    return std::exchange(outputs_, {});
   }
 
-  double margin() const override { return caveats_.empty() ? 0.10 : 0.20; }
-  std::vector<std::string> caveats() const override { return caveats_; }
+  void backward(OnGradient onGradient) override {
+    onGradient_ = onGradient;
+    replay(1, TorchPhase::Backward, first_);
+  }
+
+  bool startNextWay() override {
+    for (std::vector<Storage>& alive : alive_) std::ranges::fill(alive, nullptr);
+    return std::ranges::count(trace_.pieces, ++way_, &Trace::Piece::way) > 0;
+  }
+
+  double margin() const override { return trace_.caveats.empty() ? 0.10 : 0.20; }
+  std::vector<std::string> caveats() const override { return trace_.caveats; }
+  Expr cacheBytes() const override { return cacheBytes_; }
 
  private:
-  void replay(size_t first, size_t end, TorchPhase phase, OnGradient onGradient) {
-    for (const Node& node : nodes_.slice(first, end - first)) {
-      if (!isTraceNode(node)) continue;
-      if (node.op == "Allocate") {
-        const std::string op = traceText(node, "op");
-        const Tensor& tensor = graph_.tensors[node.outputs.front()];
-        builder_.beginStep(phase, traceText(node, "module"), op);
-        alive_[node.outputs.front()] = builder_.allocate({tensor.bytes(), Buffer::Kind::Activation, tensor.name});
-        if (op.ends_with("mm")) builder_.useBlas();
-      } else if (node.op == "CudnnCall") {
-        replayCudnnCall(graph_, node, builder_);
-      } else if (node.op == "Release") {
-        alive_.erase(node.input(0));
-      } else if (node.op == "Output") {
-        outputs_.push_back({traceText(node, "name"), storageOf(node)->bytes, storageOf(node)});
-      } else if (node.op == "Gradient") {
-        const auto parameter = static_cast<size_t>(node.integerAttribute("parameter", -1));
-        if (parameter >= parameters_.size())
-          throw BadInput("the trace has a gradient of no parameter; trace the module again");
-        onGradient(parameter, storageOf(node));
-      }
+  using Storage = RunBuilder::Storage;
+
+  /// The last step is whole. The others have only the buffers that can leave segments of their own behind.
+  void decode(int64_t count) {
+    const std::vector<Expr> second = bindFormulas(trace_, dimensions_, 1);
+    const std::vector<Expr> last = bindFormulas(trace_, dimensions_, count - 1);
+    std::vector<bool> matters;
+    for (size_t f = 0; f < first_.size(); ++f)
+      matters.push_back(first_[f] != second[f] || first_[f] != last[f] || first_[f].bounds().lo > kMiB);
+    for (const int64_t step : chooseSteps(count, trace_.grows.empty() ? kAdjacentSteps : job_.mostReplayedSteps)) {
+      replay(2, TorchPhase::Decoding, bindFormulas(trace_, dimensions_, step), step < count - 1 ? &matters : nullptr);
     }
   }
 
-  RunBuilder::Storage storageOf(const Node& node) const {
-    const auto found = alive_.find(node.input(0));
-    if (found == alive_.end()) throw BadInput("the trace uses a buffer after its release; trace the module again");
-    return found->second;
+  void replay(size_t pass, TorchPhase phase, const std::vector<Expr>& formulas,
+              const std::vector<bool>* only = nullptr) {
+    if (phase != TorchPhase::Backward && way_ == 0) cacheBytes_ = 0;
+    for (size_t p = 0; p < trace_.pieces.size(); ++p) {
+      if (trace_.pieces[p].way != way_) continue;
+      const Expr when = clamp(formulas[trace_.pieces[p].when], 0, 1);
+      std::vector<Storage>& alive = alive_[p];
+      std::vector<std::optional<Expr>> sizes(formulas.size());
+      Dims cache;
+      for (const TraceEvent& event : trace_.pieces[p].passes[pass]) {
+        if (event.kind == TraceEvent::Kind::Allocate) {
+          if (only != nullptr && !(*only)[event.bytes]) continue;
+          if (!sizes[event.bytes]) sizes[event.bytes] = maximum(formulas[event.bytes], 0) * when;
+          // In a step that is replayed again, this drops what the step before left, as a real one does.
+          alive[event.buffer] = allocate(*sizes[event.bytes], trace_.places[event.index], phase);
+        } else if (event.kind == TraceEvent::Kind::Release) {
+          alive[event.buffer] = nullptr;
+        } else if (event.kind == TraceEvent::Kind::Cudnn) {
+          replayCudnnCall(trace_.cudnnCalls[event.index], formulas, when, builder_);
+        } else if (const Storage& storage = alive[event.buffer]) {
+          if (event.kind == TraceEvent::Kind::Cache) cache.push_back(storage->bytes);
+          note(event, storage);
+        }
+      }
+      if (!cache.empty() && way_ == 0) cacheBytes_ = maximum(cacheBytes_, sum(cache));
+    }
   }
 
-  const Graph& graph_;
-  llvm::ArrayRef<Node> nodes_;
+  Storage allocate(Expr bytes, const Trace::Place& place, TorchPhase phase) {
+    if (bytes == 0) return nullptr;
+    builder_.beginStep(phase, place.module, place.op);
+    Storage storage = builder_.allocate({bytes, Buffer::Kind::Activation, place.module + ": " + place.op});
+    if (place.op.ends_with("mm")) builder_.useBlas();
+    return storage;
+  }
+
+  void note(const TraceEvent& event, const Storage& storage) {
+    if (event.kind == TraceEvent::Kind::Cache) builder_.classify(storage, Buffer::Kind::Cache);
+    if (event.kind == TraceEvent::Kind::Output)
+      outputs_.push_back({trace_.outputNames[event.index], storage->bytes, storage});
+    if (event.kind == TraceEvent::Kind::Gradient && onGradient_) onGradient_(event.index, storage);
+  }
+
+  const Trace& trace_;
+  const Named<Expr>& dimensions_;
+  const TorchJob& job_;
   RunBuilder& builder_;
-  size_t backwardStart_ = 0;
+  std::vector<Expr> first_;  ///< The formulas before any token is generated.
   std::vector<Parameter> parameters_;
-  std::vector<std::string> caveats_;
   std::vector<Output> outputs_;
-  std::map<TensorId, RunBuilder::Storage> alive_;
+  std::vector<std::vector<Storage>> alive_;  ///< For each piece, by buffer.
+  OnGradient onGradient_;
+  Expr cacheBytes_;
+  uint32_t way_ = 0;
 };
 
 }  // namespace
 
-bool isTrace(const Graph& graph) { return llvm::any_of(graph.main.nodes, isTraceNode); }
-
-std::vector<TracedChange> tracedChanges(const Graph& graph) {
-  std::vector<TracedChange> changes;
-  for (const Node& node : graph.main.nodes)
-    if (isChange(node)) changes.push_back(changeOf(node));
-  return changes;
-}
-
-std::unique_ptr<TorchModule> moduleOfTrace(const Graph& graph, const TorchJob& job, RunBuilder& builder) {
-  return std::make_unique<TracedModule>(graph, job, builder);
+std::unique_ptr<TorchModule> moduleOfTrace(const Trace& trace, const Named<Expr>& dimensions, const TorchJob& job,
+                                           RunBuilder& builder) {
+  return std::make_unique<TracedModule>(trace, dimensions, job, builder);
 }
 
 }  // namespace memplan

@@ -70,7 +70,7 @@ class Validator {
  public:
   Validator(const Graph& graph, const Runtime& planned, const ValidationRequest& request, const Machine& machine)
       : graph_(graph), runtime_(planned), request_(request), machine_(machine) {
-    if (request.replay) return;
+    if (request.replay || request.runModule) return;
     if (planned.facts().version->minor != machine.ortMinorVersion)
       note("The plan is for version {}, but the runs were made with {}.", planned.facts().version->toString(),
            machine.ortVersion);
@@ -84,7 +84,9 @@ class Validator {
   Validation run() && {
     for (const RunSequence& sequence : request_.sequences) {
       const auto onRunStart = [&](size_t run) { request_.onRunStart(sequence, run); };
-      const Trial trial = request_.replay ? replay(sequence, onRunStart) : runOnOrt(sequence, onRunStart);
+      const Trial trial = request_.replay      ? replay(sequence, onRunStart)
+                          : request_.runModule ? runModule(sequence)
+                                               : runOnOrt(sequence, onRunStart);
       result_.runs.push_back(checkTrial(trial, sequence, runtime_, request_));
     }
     return std::move(result_);
@@ -94,6 +96,12 @@ class Validator {
   template <typename... Arguments>
   void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     result_.notes.push_back(fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+
+  /// PyTorch's cache takes all the room that it finds, so it gets only what the plan says that it needs.
+  Trial runModule(const RunSequence& sequence) const {
+    return request_.runModule(sequence,
+                              std::min(saturatingAdd(sequence.plannedBytes, request_.overheadBytes), request_.budget));
   }
 
   Trial runOnOrt(const RunSequence& sequence, const OnRunStart& onRunStart) {
@@ -129,13 +137,20 @@ class Validator {
 
 }  // namespace
 
-MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::string& ortLibrary) {
+MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::string& ortLibrary, bool isModule) {
   const bool isCpu = options.runsOnHost();
   if (replay && isCpu) throw BadInput("--replay allocates on a GPU; leave it out to validate --runtime ort-cpu");
-  if (replay) return {.ort = false};
+  const TorchJob& job = options.torch;
+  if (isModule && !replay &&
+      (job.sharding != TorchJob::Sharding::None || job.concatenates || !job.droppedOutputs.empty()))
+    throw BadInput(
+        "validate runs one process that keeps whole outputs; for --ddp, --fsdp, --concat-outputs or --drop-output, use "
+        "--replay");
+  if (replay || isModule) return {.ort = false};
   if (!options.isOrt())
     throw BadInput(
-        fmt::format("validate runs only ort-cuda and ort-cpu; for --runtime {}, --replay makes the plan's "
+        fmt::format("validate runs an ONNX file under ort-cuda and ort-cpu, and a PyTorch model from its code; for "
+                    "--runtime {}, --replay makes the plan's "
                     "allocations on the GPU",
                     nameOf(options.kind)));
   if (options.precision)
@@ -185,17 +200,17 @@ DeviceProfile measureProfile(const Graph& graph, const Runtime& planned, const V
                              const Machine& machine, const Validation& validation) {
   DeviceProfile profile{.device = machine.device, .capacityBytes = machine.totalBytes};
   if (request.replay) return profile;  // It loads neither cuBLAS nor cuDNN, so its context is too small.
-  profile.runtime = "ONNX Runtime " + machine.ortVersion;
+  profile.runtime = request.runModule ? "PyTorch" : "ONNX Runtime " + machine.ortVersion;
   profile.model = request.modelPath.substr(request.modelPath.rfind('/') + 1);
   for (const std::vector<CheckedRun>& runs : validation.runs) {
     for (const CheckedRun& run : runs) {
       const bool completed =
           run.verdict == CheckedRun::Verdict::WithinPlan || run.verdict == CheckedRun::Verdict::OverPlan;
-      if (completed && machine.ortMinorVersion >= kFirstOrtMinorWithStatistics)
+      if (completed && (request.runModule || machine.ortMinorVersion >= kFirstOrtMinorWithStatistics))
         profile.contextBytes = std::max(profile.contextBytes.value_or(0), run.deviceBytes - run.measuredBytes);
     }
   }
-  if (!planned.program().workspaces.empty() && request.options.concurrency == 1) {
+  if (!planned.program().workspaces.empty() && request.options.concurrency == 1 && !request.runModule) {
     const RunSequence& first = request.sequences.front();
     profile.workspaceBytes = measureWorkspace(ortTrialOf(graph, planned, request, machine, first, Filler::Zeros),
                                               planned.sizer().at(first.points.front()));

@@ -26,6 +26,8 @@ struct ValidationRequest {
   int64_t budget = kInfinity;
   int64_t overheadBytes = 0;  ///< The plan's allowance.
   std::vector<RunSequence> sequences;
+  /// For a PyTorch model: runs it in a new process, which may take this many bytes of the GPU.
+  std::function<Trial(const RunSequence&, int64_t)> runModule;
   std::function<void(const RunSequence&, size_t run)> onRunStart = [](const RunSequence&, size_t) {};
 };
 
@@ -51,7 +53,7 @@ struct Validation {
 };
 
 /// What `options` and --replay need. Throws BadInput for what no real run can be made of.
-MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::string& ortLibrary);
+MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::string& ortLibrary, bool isModule = false);
 
 /// Judges the readings of a trial of `sequence`, beside what `runtime` predicts for a device with as much room.
 std::vector<CheckedRun> checkTrial(const Trial& trial, const RunSequence& sequence, const Runtime& runtime,

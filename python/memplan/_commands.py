@@ -6,7 +6,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -48,32 +47,26 @@ def serialize(model: Any) -> bytes:
         ) from error
 
 
-def _model_file(model: object, example_inputs: object, options: dict[str, Any], stack: ExitStack) -> Path:
-    """A file for the engine to read. For a PyTorch module, the keywords that it applies leave `options`."""
-    is_module = is_instance_of(model, "torch.nn", "Module")
-    if example_inputs is not None and not is_module:
-        raise BadInputError("example inputs are for a torch.nn.Module; give an ONNX model's sizes as res= or dim=")
+def _model_file(model: object, folder: Path) -> str:
     if isinstance(model, str | os.PathLike):
-        return Path(model)
-    if not is_module and not is_instance_of(model, "onnx", "ModelProto"):
+        name = os.fspath(model)
+        return f"./{name}" if name.startswith("-") else name  # it must not be read as a flag
+    if not is_instance_of(model, "onnx", "ModelProto"):
         raise BadInputError(
-            f"the model is a {type(model).__name__}; pass a path, an onnx.ModelProto or a torch.nn.Module"
+            f"the model is a {type(model).__name__}; pass a path or a name, an onnx.ModelProto or a torch.nn.Module"
         )
-    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="memplan-"))) / "model.onnx"
-    if is_module:
-        import_module("memplan.torch._describe").describe_module(model, example_inputs, path, options)
-    else:
-        path.write_bytes(serialize(model))
-    return path
+    (folder / "model.onnx").write_bytes(serialize(model))
+    return str(folder / "model.onnx")
 
 
 def _ask(command: str, model: object, example_inputs: object, options: Mapping[str, object]) -> Json:
-    options = dict(options)
-    with ExitStack() as stack:
-        files = [] if model is None else [_model_file(model, example_inputs, options, stack)]
-        # A name that starts with a dash must not be read as a flag.
-        names = [f"./{file}" if str(file).startswith("-") else str(file) for file in files]
-        return run_engine(command, [*names, *to_flags(options)])
+    with tempfile.TemporaryDirectory(prefix="memplan-") as folder:
+        if is_instance_of(model, "torch.nn", "Module"):
+            ask = import_module("memplan._tracer.in_process").ask_about_module
+            return dict(ask(command, model, example_inputs, dict(options), Path(folder)))
+        if example_inputs is not None:
+            raise BadInputError("example inputs are for a torch.nn.Module; give another model's sizes as res= or dim=")
+        return run_engine(command, [] if model is None else [_model_file(model, Path(folder))], to_flags(options))
 
 
 def plan(model: Model, example_inputs: object = None, **options: Unpack[PlanOptions]) -> Plan:
@@ -81,10 +74,10 @@ def plan(model: Model, example_inputs: object = None, **options: Unpack[PlanOpti
 
     plan("bert.onnx", dim={"seq": "1..512"}, vram="8G").max_batch
     """
-    if is_instance_of(model, "torch.nn", "Module"):
-        options.setdefault("retrace", True)
-    answer = _ask("", model, example_inputs, options)
-    return Plan.from_json(answer, options)
+    with tempfile.TemporaryDirectory(prefix="memplan-") as folder:
+        report = Path(folder, "report.txt")
+        answer = _ask("", model, example_inputs, {**options, "report": report})
+        return Plan.from_json(answer, options, report.read_text(encoding="utf-8"))
 
 
 def shapes(model: Model, example_inputs: object = None, **options: Unpack[ShapesOptions]) -> Shapes:
@@ -92,8 +85,6 @@ def shapes(model: Model, example_inputs: object = None, **options: Unpack[Shapes
 
     shapes("resnet50.onnx", res="450..1000", at={"batch": 2, "height": 450, "width": 610}).tensors
     """
-    if is_instance_of(model, "torch.nn", "Module"):
-        raise BadInputError("shapes describes an ONNX model; export the module with torch.onnx.export first")
     return Shapes.from_json(_ask("shapes", model, example_inputs, options))
 
 

@@ -1,10 +1,14 @@
 """Runs the `memplan` program, which does all the planning."""
 
+import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +16,8 @@ from memplan._errors import BadInputError, EngineError, MemplanWarning, Undecide
 
 SCHEMA = 1
 BAD_INPUT, UNDECIDED = 2, 3
+
+Serve = Callable[[socket.socket], None]
 
 
 def find_engine() -> Path:
@@ -31,8 +37,9 @@ def find_engine() -> Path:
 
 
 def engine_environment() -> dict[str, str]:
-    """The engine plans for the ONNX Runtime that it finds, which should be the one that this Python would import."""
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(folder for folder in sys.path if folder)}
+    """The ONNX Runtime that the engine finds, and the PyTorch that it traces with, should be this Python's."""
+    path = os.pathsep.join(folder for folder in sys.path if folder and os.path.abspath(folder) != os.getcwd())
+    return {"MEMPLAN_PYTHON": sys.executable, **os.environ, "PYTHONPATH": path}
 
 
 def _messages(stderr: str, kind: str) -> list[str]:
@@ -40,24 +47,40 @@ def _messages(stderr: str, kind: str) -> list[str]:
     return [line.removeprefix(prefix) for line in stderr.splitlines() if line.startswith(prefix)]
 
 
-def run_engine(command: str, arguments: list[str]) -> dict[str, Any]:
-    """The answer of `memplan COMMAND --json ARGUMENTS`. The main command's name is empty."""
-    engine = find_engine()
-    try:
-        done = subprocess.run(
-            [str(engine), *([command] if command else []), "--json", *arguments],
+def _run(arguments: list[str], tracer: socket.socket | None = None) -> subprocess.CompletedProcess[str]:
+    with tracer or contextlib.nullcontext():
+        return subprocess.run(
+            arguments,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            env=engine_environment(),
+            env=engine_environment() | ({"MEMPLAN_TRACER_SOCKET": str(tracer.fileno())} if tracer else {}),
+            pass_fds=[tracer.fileno()] if tracer else [],
             check=False,
         )
+
+
+def _run_and_serve(arguments: list[str], serve: Serve) -> subprocess.CompletedProcess[str]:
+    """The module's code runs on the caller's thread."""
+    ours, theirs = socket.socketpair()
+    with ThreadPoolExecutor(1) as pool, ours:
+        running = pool.submit(_run, arguments, theirs)
+        serve(ours)
+    return running.result()
+
+
+def run_engine(command: str, files: list[str], flags: list[str], serve: Serve | None = None) -> dict[str, Any]:
+    """The answer of `memplan COMMAND --json`. The main command's name is empty. `serve` has the model."""
+    engine = find_engine()
+    arguments = [str(engine), *([command] if command else []), "--json", *files, *flags]
+    try:
+        done = _run_and_serve(arguments, serve) if serve else _run(arguments)
     except ValueError as error:
         raise BadInputError(f"an argument cannot be passed on ({error})") from error
     except OSError as error:
         raise EngineError(f"{engine} does not start ({error.strerror})") from error
     for message in _messages(done.stderr, "warning"):
-        warnings.warn(message, MemplanWarning, stacklevel=4)  # at the caller of plan(), shapes(), ...
+        warnings.warn(message, MemplanWarning, stacklevel=5 if serve else 4)  # at the caller of plan(), shapes(), ...
     if done.returncode == BAD_INPUT:
         raise BadInputError("; ".join(_messages(done.stderr, "error")) or done.stderr.strip())
     try:

@@ -22,6 +22,7 @@ class ModelOptions(TypedDict, total=False):
     bound: Mapping[str, int] | None
     assume: Mapping[str, str] | None
     trust_declared: bool
+    trust_remote_code: bool
 
 
 class DeploymentOptions(ModelOptions, total=False):
@@ -51,6 +52,11 @@ class DeploymentOptions(ModelOptions, total=False):
     keep_outputs: int | None
     concat_outputs: bool
     drop_output: str | Sequence[str] | None
+    generate: int | None
+    cache: str | None
+    lora: int | None
+    quantize: str | None
+    max_boxes: int | None
     sizes: FilePath | None
     resize: str | Mapping[str, int] | None
     # These two are for a torch.nn.Module, and are no flags.
@@ -62,6 +68,7 @@ class DeploymentOptions(ModelOptions, total=False):
 class PlanOptions(DeploymentOptions, total=False):
     effort: int | None
     certificate: FilePath | None
+    save_trace: FilePath | None
     retrace: bool  # for a torch.nn.Module, and no flag
 
 

@@ -62,12 +62,16 @@ class Plan(_Judged):
     fails_at: str | None
     notes: list[str]
     options: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # the keywords of plan()
+    report: str = field(default="", repr=False, compare=False)  # what the command prints; a check's plans have none
+
+    def __str__(self) -> str:
+        return self.report.rstrip("\n") or repr(self)
 
     @classmethod
-    def from_json(cls, json: Json, options: Mapping[str, Any] | None = None) -> "Plan":
+    def from_json(cls, json: Json, options: Mapping[str, Any] | None = None, report: str = "") -> "Plan":
         parts = {"live": LivePeak, "reserved": Figure, "overhead": Figure, "tuned": Tuned}
         built = {key: _build(kind, json[key]) if json.get(key) else None for key, kind in parts.items()}
-        plan: Plan = _build(cls, json, json=json, options=options or {}, **built)
+        plan: Plan = _build(cls, json, json=json, options=options or {}, report=report, **built)
         return plan
 
 

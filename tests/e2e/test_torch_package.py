@@ -1,4 +1,4 @@
-"""Modules, the sampler and the watcher, with real PyTorch on the CPU."""
+"""The sampler and the watcher, with real PyTorch on the CPU."""
 
 import json
 import signal
@@ -11,11 +11,9 @@ import pytest
 import torch
 import transformers
 from conftest import ROOT
-from memplan.torch import BucketSampler, PadToBucket, _as_cuda, watch
+from memplan.torch import BucketSampler, PadToBucket, watch
 from memplan.torch.trainer import WatchCallback
 
-MIB = 2**20
-WORKSPACES = 8_519_680 + MIB
 PLAN = {
     "buckets": [{"dims": {"height": 8, "width": 16}, "batch": 4}, {"dims": {"height": 32, "width": 32}, "batch": 2}]
 }
@@ -28,110 +26,6 @@ def small_bert(kind=transformers.BertModel, **config):
             num_hidden_layers=2, hidden_size=64, num_attention_heads=4, intermediate_size=256, vocab_size=99, **config
         )
     )
-
-
-def test_a_trace_counts_what_python_holds():
-    class Holder(torch.nn.Module):
-        def forward(self, x):
-            first = x.exp()
-            second = first.sin().relu_()
-            return second.t().cos()
-
-    plan = package.plan(Holder(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
-    assert plan.live.bytes == 4 * MIB
-
-
-def test_dropout_in_evaluation_makes_no_copy():
-    plan = package.plan(torch.nn.Dropout(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
-    assert plan.live.bytes == MIB
-
-
-@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
-@pytest.mark.parametrize(("how", "result"), [({"scale_factor": 2}, 16), ({"scale_factor": 1.5}, 9), ({"size": 128}, 1)])
-def test_resizing_allocates_only_its_result(mode, how, result):
-    module = torch.nn.Upsample(mode=mode, **how)
-    plan = package.plan(module, torch.empty(2, 4, 9, 9), res="32..256", batch=4, retrace=False)
-    assert plan.live.bytes == (4 + result) * MIB
-
-
-@pytest.mark.parametrize(("axis", "rows", "staged"), [(1, 1024, 8), (1, 512, 0), (2, 1024, 0)])
-def test_a_long_mean_across_rows_stages_its_parts(axis, rows, staged):
-    class Pool(torch.nn.Module):
-        def forward(self, x):
-            return x.mean(axis)
-
-    plan = package.plan(Pool(), torch.empty(4, rows, 256), batch=4, retrace=False)
-    assert plan.live.bytes // MIB == rows // 256 + staged
-
-
-def test_a_hugging_face_model_is_planned_and_left_as_it_was():
-    model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
-
-    def live(**options):
-        return package.plan(model, example, dim={"seq": "1..512"}, batch=16, retrace=False, **options).live.bytes
-
-    scores = 16 * 4 * 512 * 512 * 4
-    assert live() < scores < live(attention="math") / 2
-    assert live(train=True, checkpointing=True) < live(train=True) > live(train=True, precision="amp")
-    assert not model.training and all(p.grad is None and p.device.type == "cpu" for p in model.parameters())
-
-
-def test_grouped_heads_in_float32_hold_their_scores():
-    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
-    model = transformers.LlamaModel(transformers.LlamaConfig(num_hidden_layers=1, vocab_size=99, **sizes))
-
-    def live(precision):
-        example = torch.ones(2, 9, dtype=torch.long)
-        return package.plan(model, example, dim={"seq": 1024}, batch=8, precision=precision, retrace=False).live.bytes
-
-    assert live("fp16") < 8 * 4 * 1024 * 1024 * 4 < live("fp32")
-
-
-def test_a_traced_step_holds_dense_or_sparse_gradients():
-    with torch.device("meta"):
-        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2))
-
-    def tables(**options):
-        return round(
-            package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options).live.bytes
-            / (64 * MIB)
-        )
-
-    assert (tables(), tables(optimizer="sparseadam"), tables(freeze="0.weight")) == (5, 3, 1)
-
-
-def test_the_advice_for_a_module_has_the_changes_that_need_another_trace():
-    with torch.device("meta"):
-        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2)).double()
-
-    def plan(**options):
-        return package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options)
-
-    advised = {change["flags"]: change["live_bytes"] for change in plan().json["advice"]}
-    assert advised["--precision fp32"] == plan(precision="fp32", retrace=False).live.bytes
-    assert advised["--freeze 0.weight"] == plan(freeze="0.weight", retrace=False).live.bytes
-    assert advised["--sparse-embeddings --optimizer sparseadam"] == plan(optimizer="sparseadam").live.bytes
-    assert "--precision fp32" not in [change["flags"] for change in plan(retrace=False).json["advice"]]
-
-
-def test_a_module_that_reads_its_data_is_planned_from_its_export():
-    class Branching(torch.nn.Linear):
-        def forward(self, x):
-            return super().forward(x) if x.sum() >= 0 else x
-
-    with pytest.warns(package.MemplanWarning, match="from its export"):
-        plan = package.plan(Branching(1024, 1024), torch.ones(2, 1024), batch=256)
-    assert plan.live.bytes == 6 * MIB + 4096 + WORKSPACES
-
-
-def test_a_loop_over_the_batch_is_never_scaled_up():
-    class Looping(torch.nn.Module):
-        def forward(self, x):
-            return [row.exp() for row in x]
-
-    with pytest.raises(package.UndecidedError, match="batch=N"):
-        package.plan(Looping(), torch.ones(2, 256), vram="8G")
-    assert package.plan(Looping(), torch.ones(2, 256), batch=8, vram="8G").live.bytes == 16 * 1024
 
 
 def test_a_data_loader_gets_only_the_buckets_shapes():
@@ -188,17 +82,6 @@ def test_a_field_whose_padding_is_not_clear_needs_a_fill(key, dtype):
     with pytest.raises(package.BadInputError, match=f"fill={{{key!r}: VALUE}}"):
         PadToBucket(PLAN)([sample])
     assert PadToBucket(PLAN, fill={key: 7})([sample])[key][0, -1, -1] == 7
-
-
-def test_a_function_that_the_trace_enters_again_keeps_its_keyword_defaults(monkeypatch):
-    def backward(value, *, factor=3):
-        return value * factor
-
-    monkeypatch.setattr(_as_cuda, "_REENTERED", (backward,))
-    mode = _as_cuda.AsCuda(
-        autocast=False, fuses_attention=False, groups_heads=False, on_sparse_gradient=None, on_cudnn_call=None
-    )
-    assert mode.__torch_function__(backward, (), (2,)) == 6
 
 
 class Sleepy(torch.utils.data.Dataset):

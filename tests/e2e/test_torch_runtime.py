@@ -21,7 +21,11 @@ def weights_in(peak_bytes):
 
 
 def test_inference_holds_the_input_two_activations_and_the_workspaces(peak):
-    assert peak("--run", "batch=256") == 2 * WEIGHT + 3 * 4 * MIB + BLAS + MIB
+    assert peak("--run", "batch=256", "--keep-outputs", 0) == 2 * WEIGHT + 3 * 4 * MIB + BLAS + MIB
+
+
+def test_by_default_the_last_output_lives_through_the_next_call(peak):
+    assert peak("--run", "batch=256") == peak("--run", "batch=256", "--keep-outputs", 0) + 4 * MIB
 
 
 def test_autocast_caches_a_half_copy_of_each_weight(peak):
@@ -47,7 +51,7 @@ def test_a_training_step_holds_this_many_copies_of_a_weight(peak, flags, copies)
 
 
 def test_kept_outputs_count_once_in_a_list_and_twice_in_a_concatenation(peak):
-    plain, output = peak("--run", "batch=256"), 4 * MIB
+    plain, output = peak("--run", "batch=256", "--keep-outputs", 0), 4 * MIB
     assert peak("--run", "batch=256", "--keep-outputs", 100) == plain + 100 * output
     assert peak("--run", "batch=256", "--keep-outputs", 100, "--concat-outputs") == plain + 200 * output
 

@@ -193,4 +193,10 @@ std::string AllocatorSettings::format() const {
   return join(items, ",");
 }
 
+AllocatorSettings allocatorSettingsOf(const RuntimeOptions& options) {
+  AllocatorSettings settings = AllocatorSettings().with(options.settings);
+  settings.expandableSegments = settings.expandableSegments || options.tuned;
+  return settings;
+}
+
 }  // namespace memplan

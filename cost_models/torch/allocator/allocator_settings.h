@@ -8,6 +8,8 @@
 #include "core/byte_size.h"
 #include "core/interval.h"
 
+#include "job/runtime_options.h"
+
 namespace memplan {
 
 /// The options of PYTORCH_ALLOC_CONF that change what the caching allocator reserves, with PyTorch's defaults.
@@ -41,5 +43,8 @@ struct AllocatorSettings {
   /// The same, as `parse` takes them.
   std::string format() const;
 };
+
+/// Those that `options` sets, with the tuned ones.
+AllocatorSettings allocatorSettingsOf(const RuntimeOptions& options);
 
 }  // namespace memplan

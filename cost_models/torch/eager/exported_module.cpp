@@ -15,7 +15,7 @@ EagerGraph prepareGraph(const Graph& exported, const TorchJob& job) {
   if (job.train && graph.hasLoops)
     throw Undecided(
         "training keeps every pass of a loop, which an export does not show; plan the module itself from Python");
-  restoreKernels(graph, job.fusedAttention);
+  restoreKernels(graph, job.fusesAttention());
   for (EagerTensor& tensor : graph.tensors)
     if (job.doublesAsFloats && tensor.type == DataType::Float64) tensor.type = DataType::Float32;
   return graph;
@@ -96,7 +96,7 @@ class ExportedModule final : public TorchModule {
         "margin."};
     if (lacksDropout())
       caveats.emplace_back("The export has no dropout, so the margin allows for it on the attention scores.");
-    if (job_.fusedAttention && !graph_.hasAttention) caveats.emplace_back("No attention was found to fuse.");
+    if (job_.fusesAttention() && !graph_.hasAttention) caveats.emplace_back("No attention was found to fuse.");
     for (const size_t index : doubles_)
       caveats.push_back(
           fmt::format("{} is float64, as from a NumPy array; float32 halves it, with its gradient and state.",
@@ -113,7 +113,7 @@ class ExportedModule final : public TorchModule {
   };
 
   bool lacksDropout() const {
-    return job_.train && graph_.hasAttention && !job_.fusedAttention &&
+    return job_.train && graph_.hasAttention && !job_.fusesAttention() &&
            llvm::none_of(graph_.kernels, [](const Kernel& k) { return k.op == "Dropout"; });
   }
 
@@ -144,6 +144,7 @@ class ExportedModule final : public TorchModule {
     parameterOf_[id] = parameters_.size();
     firstReader_.push_back(reader);
     parameters_.push_back({tensor.name, tensor.bytesAs(tensor.type).bounds().hi, trains, job_.sparseEmbeddings});
+    for (const Expr length : tensor.shape) parameters_.back().shape.push_back(length.bounds().hi);
     pass_.values[id] = {nullptr, tensor.type, contiguousStrides(tensor.shape), trains};
     if (tensor.type == DataType::Float64 && parameters_.back().bytes > (1 << 20) && doubles_.size() < kMostDoublesNamed)
       doubles_.push_back(*parameterOf_[id]);

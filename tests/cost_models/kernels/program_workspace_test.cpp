@@ -29,9 +29,10 @@ std::vector<Expr> workspaceSizes(const AllocationProgram& program) {
   return sizes;
 }
 
-AllocationProgram torchIteration(const Graph& graph, const TorchJob& job) {
+AllocationProgram torchIteration(const Graph& graph, TorchJob job) {
+  job.keptBatches = 0;
   RunBuilder builder({.capabilities = {80}});
-  writeIteration(*(isTrace(graph) ? moduleOfTrace : moduleOfExport)(graph, job, builder), job, builder);
+  writeIteration(*moduleOfExport(graph, job, builder), job, builder);
   return std::move(builder).finish().program;
 }
 
@@ -111,37 +112,39 @@ TEST(TorchWorkspace, AnExportTakesItInEachPassThatRuns) {
                                                            HasSubstr("+y *"), HasSubstr("+gradient of a *")));
 }
 
-Model traceWithCall(const std::string& attributes) {
-  return test::importText(R"(<ir_version: 8, opset_import: ["" : 17, "ai.memplan" : 1]>
-    g (float[n,3] x) => (float gone) {
-      sizes = Shape<end=1>(x)
-      y = ai.memplan.Allocate<bytes="4 * d0", op="convolution", module="m">(sizes)
-      call = ai.memplan.CudnnCall<)" +
-                              attributes + R"(>(sizes)
-      gone = ai.memplan.Release(y)
-    })",
-                          {.dims = {"n=1..100"}});
+/// Its sizes are d, 4 * d, and then `sizes`, with 0 for d.
+AllocationProgram programWithCall(Expr d, const std::vector<int64_t>& sizes, std::map<std::string, int64_t> facts) {
+  using Kind = TraceEvent::Kind;
+  Trace trace{.formulas = {{TracedFormula::Kind::Dimension, "d"}, {.operands = {0}, .weights = {4}}, {.constant = 1}},
+              .places = {{"m", "convolution"}},
+              .cudnnCalls = {{DataType::Float16, {}, std::move(facts)}},
+              .pieces = {{2, {{{Kind::Allocate, 0, 1}, {Kind::Cudnn}, {Kind::Release}}}, 1}}};
+  for (const int64_t size : sizes) {
+    trace.cudnnCalls[0].sizes.push_back(size == 0 ? 0 : trace.formulas.size());
+    trace.formulas.push_back({.constant = size});
+  }
+  RunBuilder builder({.capabilities = {80}});
+  const TorchJob job;
+  const Named<Expr> dimensions = {{"d", d}};
+  writeIteration(*moduleOfTrace(trace, dimensions, job, builder), job, builder);
+  return std::move(builder).finish().program;
 }
 
 TEST(TorchWorkspace, ATraceTakesItForEachCall) {
-  const Model model = traceWithCall(R"(dtype="float16", pass=1, groups=1, stride=2, dilation=1,
-                                       sizes=["d0", "8", "200", "16", "8", "2", "d0", "16", "100"])");
-  const AllocationProgram program = torchIteration(model.graph, {});
+  const Model model = twoConvolutions();
   const Expr n = test::tensorNamed(model, "x").shape[0];
+  const AllocationProgram program = programWithCall(n, {0, 8, 200, 16, 8, 2, 0, 16, 100},
+                                                    {{"pass", 1}, {"groups", 1}, {"stride", 2}, {"dilation", 1}});
   const Convolution layer{DataType::Float16, {n, 8, 200}, {16, 8, 2}, {n, 16, 100}, 1, 2};
-  EXPECT_EQ(eventsAndWorkspaces(program), "+y * -y");
+  EXPECT_EQ(eventsAndWorkspaces(program), "+m: convolution * -m: convolution");
   EXPECT_THAT(workspaceSizes(program), ElementsAre(torchWorkspace(layer, CudnnPass::BackwardData)));
 }
 
 TEST(TorchWorkspace, ATraceWithABrokenCallIsRefused) {
-  for (const char* attributes :
-       {R"(dtype="float16", pass=0, groups=1, stride=1, dilation=1, sizes=["1", "2"])",
-        R"(dtype="float16", pass=0, groups=0, stride=1, dilation=1, sizes=["1","1","1","1","1","1","1","1","1"])",
-        R"(dtype="float16", pass=3, gates=4, directions=1, layers=1, sizes=["1", "1", "1", "1"])",
-        R"(pass=0, gates=4, directions=1, layers=1, sizes=["1", "1", "1", "1"])"}) {
-    const Model model = traceWithCall(attributes);
-    EXPECT_THROW(torchIteration(model.graph, {}), BadInput) << attributes;
-  }
+  EXPECT_THROW(programWithCall(2, {1, 2}, {{"groups", 1}, {"stride", 1}, {"dilation", 1}}), BadInput);
+  EXPECT_THROW(programWithCall(2, std::vector<int64_t>(9, 1), {{"stride", 1}, {"dilation", 1}}), BadInput);
+  EXPECT_THROW(programWithCall(2, {1, 1, 1, 1}, {{"pass", 3}, {"gates", 4}, {"directions", 1}, {"layers", 1}}),
+               BadInput);
 }
 
 }  // namespace

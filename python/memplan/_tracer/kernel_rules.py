@@ -1,0 +1,68 @@
+"""Operators whose sizes PyTorch's own rules would tie to the traced point, or leave to the data.
+
+A size that the data decides is taken at its bound: every element is selected, and every box is kept.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from memplan._tracer.symbolic import value_of
+
+_ENDLESS = 1 << 62
+
+
+def _slice(tensor: torch.Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> torch.Tensor:
+    shape, strides, length = list(tensor.shape), list(tensor.stride()), tensor.shape[dim]
+
+    def clamped(index: Any) -> Any:
+        return torch.sym_max(index + length, 0) if value_of(index) < 0 else torch.sym_min(index, length)
+
+    first = 0 if start is None else clamped(start)
+    last = length if end is None or value_of(end) > _ENDLESS else clamped(end)
+    offset = tensor.storage_offset() + first * strides[dim]
+    shape[dim], strides[dim] = (torch.sym_max(last - first, 0) + step - 1) // step, strides[dim] * step
+    return tensor.as_strided(shape, strides, offset)
+
+
+def _longs(tensor: torch.Tensor, *shape: Any) -> torch.Tensor:
+    return tensor.new_empty(shape, dtype=torch.long)
+
+
+def _is_mask(index: torch.Tensor | None) -> bool:
+    return index is not None and index.dtype in (torch.bool, torch.uint8)
+
+
+def _index(tensor: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> Any:
+    if not any(map(_is_mask, indices)):
+        return NotImplemented
+    positions = [[_longs(x, x.numel())] * x.ndim if x is not None and _is_mask(x) else [x] for x in indices]
+    return torch.ops.aten.index.Tensor(tensor, [index for group in positions for index in group])
+
+
+def _unique(tensor: torch.Tensor, *_: object, **__: object) -> tuple[torch.Tensor, ...]:
+    return tensor.new_empty(tensor.numel()), _longs(tensor, *tensor.shape), _longs(tensor, tensor.numel())
+
+
+def _like(tensor: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+    return torch.empty_like(tensor)
+
+
+def _grouped_product(a: torch.Tensor, b: torch.Tensor, offs: Any = None, *_: object, **__: object) -> torch.Tensor:
+    """Each row of `a` goes to one expert, so the result's size does not depend on the routing."""
+    groups = () if a.ndim != b.ndim else a.shape[:1] if a.ndim == 3 else offs.shape
+    return a.new_empty((*groups, a.shape[-2], b.shape[-1]))
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    "aten::slice.Tensor": _slice,
+    "aten::index.Tensor": _index,
+    "aten::index_put": _like,
+    "aten::nonzero": lambda x: _longs(x, x.ndim, x.numel()).t(),
+    "aten::masked_select": lambda x, mask: x.new_empty(torch.broadcast_tensors(x, mask)[0].numel()),
+    "aten::_unique2": _unique,
+    "aten::_grouped_mm": _grouped_product,
+    "aten::histc": lambda x, bins=100, *_: x.new_empty(bins),
+    "torchvision::nms": lambda boxes, *_: _longs(boxes, boxes.shape[0]),
+}

@@ -1,0 +1,208 @@
+"""Runs a module once, on tensors with symbolic sizes and no data."""
+
+import contextlib
+import gc
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from memplan._tracer import steps
+from memplan._tracer.as_cuda import AsCuda
+from memplan._tracer.attention import Attention
+from memplan._tracer.card import Card
+from memplan._tracer.errors import UntraceableError
+from memplan._tracer.formulas import Formula, Span
+from memplan._tracer.inputs import BOXES, Input, named_tensors
+from memplan._tracer.job import Job
+from memplan._tracer.kernels import META, Kernels
+from memplan._tracer.recorder import Event, Recorder
+from memplan._tracer.subject import Subject
+from memplan._tracer.symbolic import Sizes, hashable_sizes
+from memplan._tracer.values import DATA, Recipe, Site, Values
+
+# The prompt's, the first token's, and one that stands for every later token.
+_GENERATION_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """One way through the module's code."""
+
+    point: tuple[tuple[str, int], ...]
+    reversed_sites: frozenset[Site] = frozenset()
+    padded: bool = True
+    symbolic: bool = True  # else its sizes are plain numbers, for code that takes nothing else
+
+
+@dataclass(frozen=True)
+class Trace:
+    case: Case
+    passes: list[list[Event]]
+    branches: set[Formula]
+    choices: set[Formula]
+    pinned: set[Formula]
+    decisions: list[Site]
+    zeros_given: set[str]
+    padding_saves: bool
+
+    def pinned_dimensions(self) -> set[str]:
+        return {name for formula in self.pinned for name in formula.dimensions}
+
+    def peaks(self, point: Mapping[str, int]) -> list[int]:
+        """The most bytes that are live in each pass."""
+        known: dict[Formula, Any] = {}
+        sizes, live, peaks = [], 0, []
+        for events in self.passes:
+            peak = live
+            for kind, subject, *_ in events:
+                if kind == "allocate":
+                    sizes.append(max(subject.at(point, known), 0))
+                    live += sizes[-1]
+                    peak = max(peak, live)
+                elif kind == "release":
+                    live -= sizes[subject]
+            peaks.append(peak)
+        return peaks
+
+
+class Workbench:
+    """What traces of one subject share, so that each operator is worked out once at each point."""
+
+    def __init__(self, subject: Subject, spans: Mapping[str, Span]) -> None:
+        self.subject, self.spans = subject, spans
+        self._by_point: dict[object, tuple[Sizes, Kernels]] = {}
+
+    def at(self, case: Case) -> tuple[Sizes, Kernels]:
+        if case.point not in self._by_point:
+            sizes = Sizes()
+            self._by_point[case.point] = sizes, Kernels(sizes)
+        return self._by_point[case.point]
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """What only a cycle keeps alive may stay for any length of time in a real run."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Tracer:
+    def __init__(self, bench: Workbench, module: Any, job: Job, card: Card, case: Case) -> None:
+        self._bench, self._module, self._job, self._card, self._case = bench, module, job, card, case
+        self._sizes, kernels = bench.at(case)
+        self._sizes.forget_questions()
+        self.values = Values(self._sizes, case.reversed_sites)
+        self._recorder = Recorder(self._sizes, kernels, self.values)
+        self._attention = Attention(card, may_fuse=not job.math_attention)
+        self._as_cuda = AsCuda(self._attention, self.values, self._recorder, self._hand_over_gradient)
+        self._numbers: dict[int, int] = {}  # of the parameters
+        self._pass_starts = [0]
+
+    def run(self) -> Trace:
+        """Raises whatever the module's code does."""
+        with contextlib.ExitStack() as stack:
+            self._watch_module(stack)
+            contexts = _without_collection(), hashable_sizes(), self._card.installed(), self._recorder, self._as_cuda
+            for context in (*contexts, torch.set_grad_enabled(self._job.train)):
+                stack.enter_context(context)
+            arguments, keywords = self._make_inputs()
+            events = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
+        sizes, starts = self._sizes, self._pass_starts
+        used = [event[1] for event in events if event[0] == "allocate"] + [*sizes.pinned, *sizes.branches]
+        if any(DATA in formula.dimensions for formula in used):
+            raise UntraceableError(f"a size or a branch depends on a number that it reads at {self.values.last_number}")
+        passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
+        asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
+        return Trace(self._case, passes, *asked, self.values.zeros_given, self._attention.padding_saves)
+
+    def _watch_module(self, stack: contextlib.ExitStack) -> None:
+        recorder = self._recorder
+        for tensor in (*self._module.parameters(), *self._module.buffers()):
+            recorder.ignore(tensor)
+            self._numbers[id(tensor)] = len(self._numbers)
+            if self._job.train and tensor.requires_grad:
+                stack.enter_context(tensor.register_post_accumulate_grad_hook(self._hand_over_gradient))
+        for name, part in self._module.named_modules():
+            enter = part.register_forward_pre_hook(
+                lambda *_, name=name: recorder.modules.append(name or "(the module)")
+            )
+            stack.enter_context(enter)
+            stack.enter_context(part.register_forward_hook(self._leave_module, always_call=True))
+
+    def _leave_module(self, *_: object) -> None:
+        self._recorder.modules.pop()
+
+    def _hand_over_gradient(self, parameter: torch.Tensor, sparse: torch.Tensor | None = None) -> None:
+        """The engine decides how long it stays."""
+        gradient = parameter.grad if sparse is None else sparse
+        if gradient is not None:
+            self._recorder.refer("gradient", gradient, parameter=self._numbers[id(parameter)])
+        parameter.grad = None
+
+    def _make_inputs(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        spans, sizes = self._bench.spans, dict[str, Any](self._case.point)
+        for name, value in self._case.point:
+            if spans[name][0] < spans[name][1]:
+                size = self._sizes.varying(name, value, spans[name])
+                sizes[name] = size if self._case.symbolic else int(size)
+
+        def make(item: Input, shape: list[Any]) -> torch.Tensor:
+            tensor = torch.empty(shape, dtype=self._job.dtype_of(item.dtype), device=META)
+            if item.is_padding_mask():
+                self.values.assign(tensor, Recipe(item.sample, (shape, tensor.dtype), {"padded": self._case.padded}))
+            return tensor
+
+        turns = "height" in spans and spans["height"] == spans.get("width")
+        return self._bench.subject.inputs.build({**sizes, BOXES: self._job.max_boxes}, make, turns_images=turns)
+
+    def _start_pass(self) -> None:
+        self._pass_starts.append(len(self._recorder.events))
+
+    def _note_cache(self, outputs: Any) -> None:
+        fields = outputs if isinstance(outputs, Mapping) else {}
+        for _, tensor in named_tensors([fields.get("past_key_values"), fields.get("cache_params")]):
+            self._recorder.refer("cache", tensor)
+
+    def _step(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Event]:
+        recorder = self._recorder
+        with steps.autocast(self._module, self._job):
+            outputs = self._module(*arguments, **keywords)
+            self._note_cache(outputs)
+            for name, tensor in named_tensors(outputs):
+                recorder.refer("output", tensor, name=name)
+            tensor = None
+            recorder.modules = ["(the loss)"]
+            loss = (self._bench.subject.loss or steps.default_loss)(outputs) if self._job.train else None
+        self._as_cuda.end_autocast_block()
+        if loss is not None:
+            del outputs  # the engine decides whether they stay
+            recorder.modules = ["(autograd)"]
+            self._start_pass()
+            torch.autograd.backward(loss)
+        return recorder.stop()
+
+    def _generate(self, keywords: dict[str, Any], stack: contextlib.ExitStack) -> list[Event]:
+        wanted, ends = min(self._job.generate, _GENERATION_PASSES), []
+
+        def after_pass(_: object, __: object, outputs: Any) -> None:
+            if outputs is not None:
+                self._note_cache(outputs)
+
+        def at_pass(*_: object) -> None:
+            ends.append(len(self._recorder.events))
+
+        stack.enter_context(self._module.register_forward_hook(after_pass))
+        stack.enter_context(self._module.register_forward_pre_hook(at_pass))
+        self._recorder.modules = ["generate()"]
+        self.values.is_settled = lambda: len(self._recorder.modules) == 1  # between passes: it goes on to the end
+        with steps.autocast(self._module, self._job):
+            steps.generate(self._module, keywords, self._job, wanted)
+        self._pass_starts += ends[1:wanted]
+        return self._recorder.stop()[: ends[wanted] if len(ends) > wanted else None]

@@ -1,0 +1,157 @@
+"""Answers the module's code when it reads a tensor's values.
+
+Those of masks, positions and constants are worked out, only when they are read. A branch on any other is a decision,
+and the module is traced again with each one reversed. Any other number is a dimension that no size may depend on.
+"""
+
+import inspect
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from memplan._tracer.errors import UntraceableError
+from memplan._tracer.formulas import Formula
+from memplan._tracer.symbolic import Sizes, value_of
+
+Site = tuple[str, int]  # a file and a line
+DATA = "(data)"
+
+_MOST_ELEMENTS = 1 << 26
+_MOST_READS_AT_A_SITE = 2000
+_LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_UNSET = ("empty", "new_empty", "rand")
+
+
+@dataclass(eq=False)
+class Recipe:
+    """How to compute a tensor on the host. It refers to no traced tensor, so it keeps none alive."""
+
+    compute: Callable[..., Any]
+    args: Any = ()
+    kwargs: Any = None
+    place: int | None = None  # among several results
+    version: int = 0  # of its storage, when it was made
+
+    def at(self, point: Mapping[str, int], known: dict[Any, Any]) -> torch.Tensor:
+        def plain(value: Any) -> Any:
+            if isinstance(value, Recipe):
+                return value.at(point, known)
+            if isinstance(value, torch.SymInt):
+                return value.node.top.at(point, known)
+            return torch.device("cpu") if isinstance(value, torch.device) else value_of(value)
+
+        if self not in known:
+            args, kwargs = tree_map(plain, (self.args, self.kwargs or {}))
+            result = self.compute(*args, **kwargs)
+            known[self] = result if self.place is None else result[self.place]
+        return known[self]
+
+
+def _call_site() -> Site:
+    frame = inspect.currentframe()
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def _describe(site: Site) -> str:
+    return f"{os.path.basename(site[0])}:{site[1]}"
+
+
+class Values:
+    def __init__(self, sizes: Sizes, reversed_sites: frozenset[Site]) -> None:
+        self._sizes, self._reversed = sizes, reversed_sites
+        self._versions: Counter[int] = Counter()  # by storage
+        self.decisions: Counter[Site] = Counter()
+        self.last_decision: Site | None = None
+        self.last_number = ""  # where the code last read a number that is unknown
+        self.zeros_given: set[str] = set()
+        self.is_settled: Callable[[], bool] = lambda: False
+
+    def recipe_of(self, tensor: torch.Tensor) -> Recipe | None:
+        if not tensor.is_meta:
+            return Recipe(lambda: tensor)
+        recipe = tensor.__dict__.get("_memplan_recipe")
+        return recipe if recipe and recipe.version == self._versions[tensor.untyped_storage()._cdata] else None
+
+    def assign(self, tensor: torch.Tensor, recipe: Recipe) -> None:
+        recipe.version = self._versions[tensor.untyped_storage()._cdata]
+        tensor._memplan_recipe = recipe
+
+    def follow(
+        self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Sequence[torch.Tensor], results: Any
+    ) -> None:
+        name, writes = op.__name__, op._schema.is_mutable
+        shaped_alike = name.startswith("new_") or "_like" in name
+        known = not name.startswith(_UNSET) and torch.Tag.nondeterministic_seeded not in op.tags
+        known = known and (shaped_alike or all(map(self.recipe_of, tensors)))
+        if known:
+            args, kwargs = tree_map(self._operand, (args, dict(kwargs)))
+        several = isinstance(results, list | tuple)
+        for place, result in enumerate(results if several else [results]):
+            if not isinstance(result, torch.Tensor):
+                continue
+            if writes:
+                self._versions[result.untyped_storage()._cdata] += 1
+            if known and not (writes and several):
+                compute = (lambda first, *rest, **named: op(first.clone(), *rest, **named)) if writes else op
+                self.assign(result, Recipe(compute, args, kwargs, place if several else None))
+            elif result.dtype == torch.bool:
+                result._memplan_guess = name.startswith(("all", "isfinite"))
+
+    def _operand(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        return self.recipe_of(value) or Recipe(torch.empty, [list(value.shape)], {"dtype": value.dtype})
+
+    def _known(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        recipe = self.recipe_of(tensor)
+        if recipe is None or value_of(tensor.numel()) > _MOST_ELEMENTS:
+            return None
+        used: dict[Any, Any] = {}
+        values = recipe.at({}, used)
+        if not tensor.is_floating_point() and tensor.dtype != torch.bool:
+            # An integer may become a size, which then does not follow the dimensions that it came from.
+            dimensions = [part for part in used if isinstance(part, Formula) and part.kind == "dim"]
+            self._sizes.pin(part for part in dimensions if self._varies(recipe, values, part))
+        return values
+
+    def _varies(self, recipe: Recipe, values: torch.Tensor, dimension: Formula) -> bool:
+        try:
+            return not torch.equal(values, recipe.at(dict.fromkeys(dimension.dimensions, dimension.value + 1), {}))
+        except (RuntimeError, IndexError):
+            return True
+
+    def decide(self, guess: bool) -> bool:
+        if self.is_settled():
+            return False
+        site = self.last_decision = _call_site()
+        self.decisions[site] += 1
+        if self.decisions[site] > _MOST_READS_AT_A_SITE:
+            raise UntraceableError(f"the data decides when its loop at {_describe(site)} ends")
+        return guess != (site in self._reversed)
+
+    def item(self, tensor: torch.Tensor) -> Any:
+        if (values := self._known(tensor)) is not None:
+            return values.item()
+        if tensor.dtype == torch.bool:
+            return self.decide(tensor.__dict__.get("_memplan_guess", False))
+        self.last_number = _describe(_call_site())
+        number = self._sizes.varying(DATA, 0, (-(1 << 40), 1 << 40))
+        return torch.sym_float(number) if tensor.is_floating_point() else number
+
+    def on_host(self, tensor: torch.Tensor) -> torch.Tensor:
+        """For NumPy and lists. Unknown floats, such as the costs of a matching, are zeros."""
+        if (values := self._known(tensor)) is not None:
+            self._sizes.pin(map(self._sizes.formula, tensor.shape))
+            return values
+        site = _describe(_call_site())
+        if not tensor.is_floating_point():
+            raise UntraceableError(f"it reads integers from the data at {site}")
+        self.zeros_given.add(site)
+        return torch.zeros([int(size) for size in tensor.shape], dtype=tensor.dtype)

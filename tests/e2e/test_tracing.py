@@ -1,0 +1,219 @@
+"""Modules, traced with real PyTorch and no GPU."""
+
+import functools
+
+import memplan as package
+import pytest
+import torch
+import transformers
+
+MIB = 2**20
+WORKSPACES = 8_519_680 + MIB
+
+
+def one_step(module, *example, **options):
+    return package.plan(module, *example, **{"keep_outputs": 0, "retrace": False, **options})
+
+
+def as_module(function):
+    return type("Function", (torch.nn.Module,), {"forward": lambda _, x: function(x)})()
+
+
+def small_bert():
+    sizes = {"hidden_size": 64, "num_attention_heads": 4, "intermediate_size": 256, "vocab_size": 99}
+    return transformers.BertModel(transformers.BertConfig(num_hidden_layers=2, **sizes))
+
+
+def test_a_trace_counts_what_python_holds():
+    class Holder(torch.nn.Module):
+        def forward(self, x):
+            first = x.exp()
+            second = first.sin().relu_()
+            return second.t().cos()
+
+    plan = one_step(Holder(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
+    assert plan.live.bytes == 4 * MIB
+
+
+def test_dropout_in_evaluation_makes_no_copy():
+    plan = one_step(torch.nn.Dropout(), torch.empty(2, 5), dim={"n": "1..1024"}, batch=256)
+    assert plan.live.bytes == MIB
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize(("how", "result"), [({"scale_factor": 2}, 16), ({"scale_factor": 1.5}, 9), ({"size": 128}, 1)])
+def test_resizing_allocates_only_its_result(mode, how, result):
+    module = torch.nn.Upsample(mode=mode, **how)
+    plan = one_step(module, torch.empty(2, 4, 9, 9), res="32..256", batch=4)
+    assert plan.live.bytes == (4 + result) * MIB
+
+
+@pytest.mark.parametrize(("axis", "rows", "staged"), [(1, 1024, 8), (1, 512, 0), (2, 1024, 0)])
+def test_a_long_mean_across_rows_stages_its_parts(axis, rows, staged):
+    class Pool(torch.nn.Module):
+        def forward(self, x):
+            return x.mean(axis)
+
+    plan = package.plan(Pool(), torch.empty(4, rows, 256), batch=4, retrace=False)
+    assert plan.live.bytes // MIB == rows // 256 + staged
+
+
+def test_a_hugging_face_model_is_planned_and_left_as_it_was():
+    model, example = small_bert().eval(), {"input_ids": torch.ones(2, 9, dtype=torch.long)}
+
+    def live(**options):
+        return package.plan(model, example, dim={"seq": "1..512"}, batch=16, retrace=False, **options).live.bytes
+
+    scores = 16 * 4 * 512 * 512 * 4
+    assert live() < scores < live(attention="math") / 2
+    assert live(train=True, checkpointing=True) < live(train=True) > live(train=True, precision="amp")
+    assert not model.training and all(p.grad is None and p.device.type == "cpu" for p in model.parameters())
+
+
+def test_grouped_heads_in_float32_hold_their_scores():
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
+    model = transformers.LlamaModel(transformers.LlamaConfig(num_hidden_layers=1, vocab_size=99, **sizes))
+
+    def live(precision):
+        example = torch.ones(2, 9, dtype=torch.long)
+        return package.plan(model, example, dim={"seq": 1024}, batch=8, precision=precision, retrace=False).live.bytes
+
+    assert live("fp16") < 8 * 4 * 1024 * 1024 * 4 < live("fp32")
+
+
+def test_a_traced_step_holds_dense_or_sparse_gradients():
+    with torch.device("meta"):
+        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2))
+
+    def tables(**options):
+        return round(
+            package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options).live.bytes
+            / (64 * MIB)
+        )
+
+    assert (tables(), tables(optimizer="sparseadam"), tables(freeze="0.weight")) == (5, 3, 1)
+
+
+def test_the_advice_for_a_module_has_the_changes_that_need_another_trace():
+    with torch.device("meta"):
+        model = torch.nn.Sequential(torch.nn.Embedding(2**16, 256), torch.nn.Linear(256, 2)).double()
+
+    def plan(**options):
+        return package.plan(model, torch.ones(2, 4, dtype=torch.long), batch=2, train=True, **options)
+
+    advised = {change["flags"]: change["live_bytes"] for change in plan().json["advice"]}
+    assert advised["--precision fp32"] == plan(precision="fp32", retrace=False).live.bytes
+    assert advised["--freeze 0.weight"] == plan(freeze="0.weight", retrace=False).live.bytes
+    assert advised["--sparse-embeddings --optimizer sparseadam"] == plan(optimizer="sparseadam").live.bytes
+    assert "--precision fp32" not in [change["flags"] for change in plan(retrace=False).json["advice"]]
+
+
+def test_the_ordinary_loop_holds_the_last_output_through_the_next_call():
+    module, options = as_module(lambda x: x.repeat(1, 8).exp()), {"dim": {"n": 1024}, "batch": 256}
+    assert one_step(module, torch.empty(2, 5), **options).live.bytes == (1 + 16) * MIB
+    assert package.plan(module, torch.empty(2, 5), **options).live.bytes == (1 + 16 + 8) * MIB
+
+
+def test_a_branch_on_the_data_counts_at_its_heavier_side():
+    for light_side in (lambda x: x.sum() > 0, lambda x: not x.sum() > 0):
+        module = as_module(lambda x, is_light=light_side: x if is_light(x) else x.repeat(1, 8))
+        assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
+
+
+def test_a_size_that_the_data_selects_counts_at_its_bound():
+    plan = one_step(as_module(lambda x: x[x > 0].repeat(8)), torch.ones(2, 1024), batch=256)
+    assert plan.live.bytes == (1 + 1 + 8) * MIB
+
+
+def test_a_module_that_takes_a_size_from_its_data_is_planned_from_its_export():
+    class Trimming(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x)[:, : int(x.sum())]
+
+    with pytest.warns(package.MemplanWarning, match="a number that it reads at test_tracing.py.*from its export"):
+        plan = one_step(Trimming(1024, 1024), torch.ones(2, 1024), batch=256)
+    assert plan.live.bytes == 6 * MIB + 4096 + WORKSPACES
+
+
+def test_a_loop_that_the_data_ends_is_refused_in_one_line(capfd):
+    def settle(x):
+        while x.abs().max() > 1:
+            x = x / 2
+        return torch.linalg.eigh(x).eigenvalues
+
+    with pytest.raises(package.UndecidedError, match=r"^[^\n]*the data decides when its loop[^\n]*exported[^\n]*$"):
+        one_step(as_module(settle), torch.ones(2, 4, 4), vram="8G")
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_branch_past_batch_2_bounds_the_batch():
+    module = as_module(lambda x: x.repeat(1, 4096) if x.shape[0] > 64 else x.exp())
+    assert one_step(module, torch.ones(2, 16384), vram="8G").max_batch == 64
+
+
+def test_a_branch_at_small_sizes_is_traced_too():
+    module = as_module(lambda x: x.repeat(1, 1024) if x.shape[1] <= 64 else x.exp())
+    plan = one_step(module, torch.ones(2, 9), dim={"n": "1..4096"}, batch=16)
+    assert (plan.live.at["n"], plan.live.bytes) == (64, 4 * MIB + 4096)
+
+
+def test_scratch_that_only_a_large_batch_takes_is_counted():
+    run = package.simulate(as_module(lambda x: x.sum(0)), torch.ones(2, 256), runs=["batch=2", "batch=1024"]).runs
+    assert [each.peak_live_bytes // MIB for each in run] == [0, 1 + 2]
+
+
+def test_a_loop_over_the_batch_is_traced_at_the_batch_that_it_is_given():
+    module = as_module(lambda x: [row.repeat(64) for row in x])
+    assert one_step(module, torch.ones(2, 256), batch=8, vram="8G").live.bytes == 8 * 65 * 1024
+    plan = one_step(module, torch.ones(2, MIB), vram="8G")
+    assert 24 <= plan.max_batch <= 29 and plan.live.bytes == plan.max_batch * 65 * 4 * MIB
+
+
+def test_a_cache_in_the_modules_code_gets_no_tensor_that_a_real_run_would_find():
+    table = functools.cache(lambda length, device: torch.ones(length, 256, device=device))
+    module = as_module(lambda x: table(x.shape[1], x.device))
+    for _ in range(2):
+        assert one_step(module, torch.ones(2, 9), dim={"n": "1..1024"}, batch=1).live.bytes == MIB + 4096
+    assert not table(1024, torch.device("cpu")).is_meta and table.cache_info().hits == 0
+
+
+@pytest.mark.parametrize(
+    ("gpu", "precision", "holds_scores"), [("t4", "bf16", True), ("t4", "fp16", False), ("l4", "bf16", False)]
+)
+def test_the_card_chooses_the_attention_kernel(gpu, precision, holds_scores):
+    plan = one_step(small_bert(), dim={"seq": 512}, batch=16, gpu=gpu, precision=precision)
+    assert (plan.live.bytes > 16 * 4 * 512 * 512 * 8) == holds_scores
+
+
+def test_padded_windows_trace_over_a_range():
+    config = transformers.SwinConfig(embed_dim=24, depths=[2, 2], num_heads=[1, 2])
+    options = {"batch": 4, "keep_outputs": 0}
+    with torch.device("meta"):
+        model = transformers.SwinModel(config)
+    ranged = package.simulate(model, runs=[f"height={h},width={w}" for h, w in ((450, 999), (896, 896))], **options)
+    alone = package.simulate(model, runs=["height=450,width=999"], **options)
+    assert ranged.runs[0].peak_live_bytes == pytest.approx(alone.runs[0].peak_live_bytes, rel=0.02)
+
+
+def test_a_detector_of_transformers_trains_with_its_labels():
+    backbone = transformers.ResNetConfig(depths=[1, 1], hidden_sizes=[16, 32], out_features=["stage2"])
+    config = transformers.DetrConfig(backbone_config=backbone, encoder_layers=1, decoder_layers=1)
+    plan = functools.partial(one_step, transformers.DetrForObjectDetection(config), res="64..128", train=True, batch=8)
+    usual, crowded = plan(), plan(max_boxes=3000)
+    assert "at most 100 boxes" in str(usual) and usual.json["valid"] == {"height": [[64, 128]], "width": [[64, 128]]}
+    assert crowded.live.bytes - usual.live.bytes > 8 * 100 * 8 * 2900 * 4
+
+
+def test_a_detector_of_torchvision_is_planned_where_its_resized_images_are_largest():
+    from torchvision.models import detection
+
+    model = detection.fasterrcnn_mobilenet_v3_large_fpn(weights=None, weights_backbone=None)
+    example = [torch.ones(3, 64, 64)], [{"boxes": torch.ones(3, 4), "labels": torch.ones(3, dtype=torch.long)}]
+    square = one_step(model, example, res=1000, train=True, batch=2)
+    assert one_step(model, example, res="450..1000", train=True, batch=2).live.bytes > 1.5 * square.live.bytes
+    assert one_step(model, res="450..1000", batch=2, gpu="t4").fits
+
+
+def test_a_plan_prints_as_the_report_with_the_modules_name():
+    text = str(one_step(small_bert(), dim={"seq": "1..512"}, train=True, gpu="t4"))
+    assert text.startswith("Fits: BertModel in") and "gradients" in text and "optimizer state" in text
