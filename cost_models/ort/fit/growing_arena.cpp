@@ -17,6 +17,7 @@ constexpr int64_t kLeakWorthNaming = 2;
 /// grid of shapes would show that.
 struct Leak {
   int64_t bytes = 0;
+  bool ofBlocks = false;  ///< Memory patterns' blocks are part of it.
   std::string cause;
 };
 
@@ -48,7 +49,9 @@ std::optional<Leak> findLeak(const OrtRuntime& runtime, const std::vector<ShapeR
   const SessionModel& session = runtime.session();
   const PatternKeys* keys = runtime.patternKeys();
   const bool regionsAreExact = session.settings.arena.strategy == ExtendStrategy::SameAsRequested;
-  const bool blocksLeak = session.blockKeepsTag && keys != nullptr;
+  // One key has one block, so nothing piles up.
+  const bool blocksLeak =
+      session.blockKeepsTag && keys != nullptr && keys->sharingIn(ranges) != PatternKeys::Sharing::OneKey;
   if (session.settings.shrinksAfterRun || !(regionsAreExact || blocksLeak) || listShapes(ranges, 1))
     return std::nullopt;
 
@@ -63,18 +66,18 @@ std::optional<Leak> findLeak(const OrtRuntime& runtime, const std::vector<ShapeR
       trials.run(arena, sizesAt(shape), {});
       return saturatingAdd(arena.heldBytes(), blockAt(shape));
     };
-    return Leak{sumOverShapes(ranges, kInfinity, regionsAt),
+    return Leak{sumOverShapes(ranges, kInfinity, regionsAt), blocksLeak,
                 "under kSameAsRequested each larger shape takes new regions, and the old ones stay; --tuned or --set "
                 "memory.enable_memory_arena_shrinkage=" +
                     std::string(session.settings.cuda ? "gpu:0" : "cpu:0") + " cures that"};
   }
-  if (keys->sharingIn(ranges) == PatternKeys::Sharing::OneKey) return std::nullopt;
   // A block spoils a region of up to twice its size; or one that runs were using, which they must then replace.
   constexpr int64_t kRegionsPerBlock = 2;
   int64_t spoiled = 0;
   for (const ShapeRange& range : ranges) spoiled = std::max(spoiled, trials.liveBytes(sizesAt(range.heaviest)));
   return Leak{
       saturatingMul(saturatingAdd(sumOverShapes(ranges, keys->countIn(ranges), blockAt), spoiled), kRegionsPerBlock),
+      blocksLeak,
       fmt::format("versions 1.{} to 1.{} leak a memory pattern's block for each larger shape; --set "
                   "enable_mem_pattern=0 or --tuned cures that",
                   kFirstLeakingOrtMinor, kLastLeakingOrtMinor)};
@@ -89,13 +92,14 @@ RunOrder replayWay(const OrtRuntime& runtime, const FitQuestion& question, WalkR
 
 RunOrder findRealFailure(const OrtRuntime& runtime, const FitQuestion& question, const WalkResult& failed) {
   if (RunOrder order = replayWay(runtime, question, failed); order.fails()) return order;
-  const WalkResult plain = walkArena(runtime, {question.ranges, question.capacity, FitQuestion::kGlance}, false);
+  const WalkResult plain =
+      walkArena(runtime, {question.ranges, question.capacity, FitQuestion::kGlance}, {.isCautious = false});
   RunOrder order = plain.holds ? RunOrder() : replayWay(runtime, question, plain);
   return order.fails() ? order : RunOrder();
 }
 
-Fit fitByWalk(const OrtRuntime& runtime, const FitQuestion& question) {
-  const WalkResult walk = walkArena(runtime, question, /*isCautious=*/true);
+Fit fitByWalk(const OrtRuntime& runtime, const FitQuestion& question, bool blocksLeak) {
+  const WalkResult walk = walkArena(runtime, question, {.blocksLeak = blocksLeak});
   Fit fit{.holds = walk.holds, .method = Fit::Method::States, .states = walk.states, .runs = walk.runs};
   fit.reservedBytes = walk.reservedBytes;
   if (question.isGlance()) return fit;
@@ -111,7 +115,7 @@ Fit fitByWalk(const OrtRuntime& runtime, const FitQuestion& question) {
 
 Fit fitInGrowingArena(const OrtRuntime& runtime, const FitQuestion& question) {
   const std::optional<Leak> leak = findLeak(runtime, question.ranges);
-  if (!leak) return fitByWalk(runtime, question);
+  if (!leak) return fitByWalk(runtime, question, /*blocksLeak=*/false);
 
   // The heaviest shapes must hold beside all that can have leaked.
   FitQuestion heaviest{.effort = question.effort};
@@ -125,7 +129,7 @@ Fit fitInGrowingArena(const OrtRuntime& runtime, const FitQuestion& question) {
   Fit fit{.method = Fit::Method::States};
   if (leak->bytes < memory) {
     heaviest.capacity = question.capacity == kInfinity && memory == limits::kBytes ? kInfinity : memory - leak->bytes;
-    fit = fitByWalk(runtime, heaviest);
+    fit = fitByWalk(runtime, heaviest, leak->ofBlocks);
     if (fit.holds && leak->bytes > kLeakWorthNaming * fit.reservedBytes) fit.cause = leak->cause;
     fit.reservedBytes += leak->bytes;
   }
@@ -134,7 +138,7 @@ Fit fitInGrowingArena(const OrtRuntime& runtime, const FitQuestion& question) {
   fit.order = {};
   heaviest.capacity = question.capacity;
   heaviest.effort = FitQuestion::kGlance;
-  if (fitByWalk(runtime, heaviest).holds) fit.cause = leak->cause;
+  if (fitByWalk(runtime, heaviest, leak->ofBlocks).holds) fit.cause = leak->cause;
   return fit;
 }
 

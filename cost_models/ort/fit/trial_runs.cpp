@@ -84,6 +84,7 @@ bool TrialRuns::run(Arena& arena, const Sizes& sizes, Block block) {
   using enum ReplayScript::Action;
   Arena::Chunk held;
   bool usesSlots = false;
+  int64_t highWater = 0;
   openingWorkspaceBytes_ = 0;
   for (const ReplayScript::Instruction& instruction : instructions_) {
     Arena::Chunk& chunk = chunks_[instruction.slot];
@@ -96,12 +97,14 @@ bool TrialRuns::run(Arena& arena, const Sizes& sizes, Block block) {
       const int64_t heldBefore = arena.heldBytes();
       chunk = arena.allocate(sizes[instruction.sizeClass], streamTag_);
       if (!chunk) return std::ranges::fill(chunks_, Arena::Chunk()), false;
+      highWater = std::max(highWater, chunk.end());
       if (instruction.action != UseWorkspace) continue;
       arena.free(std::exchange(chunk, {}), streamTag_);
       if (arena.heldBytes() > heldBefore)
         openingWorkspaceBytes_ = std::max(openingWorkspaceBytes_, sizes[instruction.sizeClass]);
     }
   }
+  highWater_ = highWater;
   endRun(arena, held);
   for (Arena::Chunk& output : chunks_)
     if (output) arena.free(std::exchange(output, {}), Arena::kUntagged);

@@ -32,6 +32,8 @@ class TrialRuns {
   bool run(Arena& arena, const Sizes& sizes, Block block);
   /// The largest workspace that opened a region in the last run; 0 for none.
   int64_t openingWorkspaceBytes() const { return openingWorkspaceBytes_; }
+  /// Where the highest chunk of the last run ended.
+  int64_t highWater() const { return highWater_; }
   /// Holds a block for a run that asks for nothing else.
   Arena::Chunk takeBlock(Arena& arena, int64_t bytes) const;
   void endRun(Arena& arena, Arena::Chunk block) const;
@@ -44,6 +46,7 @@ class TrialRuns {
   std::vector<uint32_t> directClasses_;
   std::vector<Arena::Chunk> chunks_;  ///< By slot.
   int64_t openingWorkspaceBytes_ = 0;
+  int64_t highWater_ = 0;
 };
 
 }  // namespace memplan

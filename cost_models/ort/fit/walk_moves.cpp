@@ -2,7 +2,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <bit>
 #include <numeric>
 
 #include "core/limits.h"
@@ -33,8 +32,6 @@ int64_t partWay(int64_t from, int64_t to, double share) {
   return from + static_cast<int64_t>(static_cast<double>(to - from) * share);
 }
 
-int64_t regionFor(int64_t bytes) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes))); }
-
 }  // namespace
 
 WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& ranges, int effort)
@@ -44,6 +41,7 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
       grid_(ranges, runtime.sizer(), {kRungsPerOctave, kOctaves}),
       trials_(runtime, shortenScript(*runtime.session().script, runtime.program(), grid_, effort)),
       usedClasses_(trials_.usedClasses()),
+      firstWorkspace_(llvm::lower_bound(usedClasses_, runtime.sizer().distinctSizes().size()) - usedClasses_.begin()),
       usedSizes_(runtime.sizer().formulasOf(usedClasses_)),
       blocks_(grid_.rungs.size()),
       drawnBelow_(grid_.rungs.size()),
@@ -53,15 +51,18 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
     tensorsByFirstUse_.push_back(llvm::lower_bound(usedClasses_, sizeClass) - usedClasses_.begin());
   for (Rung& rung : grid_.rungs) {
     rung.sizes = trials_.requestsFor(std::move(rung.sizes));
-    Shape& shape = shapes_.emplace_back(Shape{rung.shape, {}, live_.size()});
-    for (const uint32_t i : usedClasses_) shape.usedSizes.push_back(rung.sizes[i]);
+    std::vector<int64_t> used;
+    for (const uint32_t i : usedClasses_) used.push_back(rung.sizes[i]);
+    shapes_.push_back(shapeOf(rung.shape, std::move(used), live_.size()));
     live_.push_back(trials_.liveBytes(rung.sizes));
     directBytes_ = std::max(directBytes_, trials_.directBytes(rung.sizes));
   }
+  mostLive_ = std::ranges::max(live_);
+  lightestRung_ = std::ranges::min_element(live_) - live_.begin();
   for (const std::vector<size_t>& path : grid_.paths) {
     const auto workspaces =
         llvm::makeArrayRef(grid_.rungs[path.front()].sizes).drop_front(runtime.sizer().distinctSizes().size());
-    const int64_t large = largestTensorOf(shapes_[path.front()]) / 2;
+    const int64_t large = shapes_[path.front()].largestTensor / 2;
     hasLargeWorkspace_ = hasLargeWorkspace_ || llvm::any_of(workspaces, [&](int64_t bytes) { return bytes > large; });
   }
   if (runtime.patternKeys() == nullptr) return;
@@ -75,8 +76,6 @@ WalkMoves::WalkMoves(const OrtRuntime& runtime, const std::vector<ShapeRange>& r
 
 llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t>& ladder, size_t place, bool varies,
                                                         bool isThorough) {
-  // cuDNN mostly takes a copy of input and output, of the input, or nothing.
-  constexpr double kWorkspaceShares[] = {1, 0.5, 0, -1, -1};
   // Working out a shape's sizes costs about as much as a run, so each serves this many.
   constexpr size_t kUsesOfShape = 4;
   const size_t rung = ladder[place];
@@ -86,15 +85,23 @@ llvm::SmallVector<WalkMoves::Move, 2> WalkMoves::runsAt(const std::vector<size_t
     // Only the heaviest shape needs both: below it, the awkward one does the same or worse.
     if (place == 0 && awkward != rung) moves.push_back({.shape = rung});
     if (isThorough && awkward != rung) moves.push_back({.shape = awkward, .hasOnlyLarge = true});
-    if (isThorough && hasLargeWorkspace_ && largeWorkspacesOf(shapes_[awkward]).size() > 1)
-      moves.push_back({.shape = awkward, .largestRise = true});
+    if (isThorough && hasLargeWorkspace_ && shapes_[awkward].workspacesCanRise)
+      moves.push_back({.shape = awkward, .workspace = {WorkspaceChoice::Shares::LargestRise}});
     return moves;
   }
   std::vector<size_t>& drawn = drawnBelow_[rung];
   if (drawn.empty() || random_() % kUsesOfShape == 0)
     drawn.push_back(drawBelow(rung, ladder[std::min(place + 1, ladder.size() - 1)]));
   return {Move{drawn[drawn.size() - 1 - random_() % std::min(drawn.size(), 2 * kUsesOfShape)],
-               kWorkspaceShares[random_() % std::size(kWorkspaceShares)]}};
+               WorkspaceChoice::drawn(random_)}};
+}
+
+WalkMoves::Shape WalkMoves::shapeOf(Point point, std::vector<int64_t> usedSizes, size_t rung) const {
+  Shape shape{std::move(point), std::move(usedSizes), rung};
+  for (const size_t place : tensorsByFirstUse_)
+    shape.largestTensor = std::max(shape.largestTensor, shape.usedSizes[place]);
+  shape.workspacesCanRise = countLargest(llvm::makeArrayRef(shape.usedSizes).drop_front(firstWorkspace_)) > 1;
+  return shape;
 }
 
 /// With each side up to `less()` shorter. Empty where that is no other shape of the rung's range.
@@ -108,8 +115,9 @@ std::optional<WalkMoves::Shape> WalkMoves::shapeNear(size_t rung, Point point,
     point[i] = dimension.values.atOrBelow(point[i]).value_or(dimension.values.hull().lo);
   }
   if (point == upper || !shapes.contains(point)) return std::nullopt;
-  Shape shape{point, trials_.requestsFor(usedSizes_.at(point)), rung};
-  for (int64_t& bytes : shape.usedSizes) bytes = std::clamp<int64_t>(bytes, 0, limits::kBytes);
+  std::vector<int64_t> used = trials_.requestsFor(usedSizes_.at(point));
+  for (int64_t& bytes : used) bytes = std::clamp<int64_t>(bytes, 0, limits::kBytes);
+  Shape shape = shapeOf(std::move(point), std::move(used), rung);
   const auto total = [](const Shape& one) { return std::accumulate(one.usedSizes.begin(), one.usedSizes.end(), 1.0); };
   shape.weight = total(shape) / total(shapes_[rung]);
   return shape;
@@ -129,12 +137,11 @@ size_t WalkMoves::drawBelow(size_t rung, size_t below) {
 size_t WalkMoves::countNearMisses(const Shape& shape) const {
   constexpr int64_t kLargeShare = 4;
   constexpr int64_t kNearShare = 32;
-  const int64_t largest = largestTensorOf(shape);
   llvm::SmallVector<int64_t, 16> earlier;
   size_t misses = 0;
   for (const size_t place : tensorsByFirstUse_) {
     const int64_t bytes = shape.usedSizes[place];
-    if (bytes < largest / kLargeShare) continue;
+    if (bytes < shape.largestTensor / kLargeShare) continue;
     misses += llvm::count_if(earlier, [&](int64_t hole) { return hole < bytes && bytes - hole < bytes / kNearShare; });
     earlier.push_back(bytes);
   }
@@ -155,49 +162,14 @@ size_t WalkMoves::awkwardShapeAt(size_t rung) {
 }
 
 const TrialRuns::Sizes& WalkMoves::sizesOf(const Move& move) {
-  constexpr int64_t kQuarters = 4;
-  const size_t firstWorkspace = runtime_.sizer().distinctSizes().size();
-  constexpr int64_t kRises = 64;
-  int64_t cut = move.cutsRise ? move.cutsTo / 2 + move.cutsTo / kRises : move.cutsTo;
   const Shape& shape = shapes_[move.shape];
-  const int64_t least = move.hasOnlyLarge ? largestTensorOf(shape) / 2 : 0;
-  for (size_t i = 0; i < usedClasses_.size(); ++i) {
-    int64_t& bytes = sizes_[usedClasses_[i]] = shape.usedSizes[i];
-    if (usedClasses_[i] < firstWorkspace) {
-      if (bytes < least) bytes = 0;
-    } else if (move.workspaceShare < 0) {
-      bytes = bytes / kQuarters * static_cast<int64_t>(random_() % (kQuarters + 1));
-    } else {
-      bytes = partWay(0, bytes, move.workspaceShare);
-    }
-    if (usedClasses_[i] < firstWorkspace || bytes < move.cutsFrom || bytes <= cut) continue;
-    bytes = cut;
-    if (move.cutsRise) cut = std::min(cut + move.cutsTo / kRises, move.cutsTo);
-  }
-  if (!move.largestRise) return sizes_;
-  int64_t next = kInfinity;
-  const auto large = largeWorkspacesOf(shape);
-  for (const size_t place : llvm::reverse(large)) {
-    int64_t& bytes = sizes_[usedClasses_[place]];
-    next = bytes = std::min(bytes, next - next / kRises);
-  }
+  const int64_t least = move.hasOnlyLarge ? shape.largestTensor / 2 : 0;
+  for (size_t i = 0; i < firstWorkspace_; ++i)
+    sizes_[usedClasses_[i]] = shape.usedSizes[i] < least ? 0 : shape.usedSizes[i];
+  workspaces_.assign(shape.usedSizes.begin() + static_cast<ptrdiff_t>(firstWorkspace_), shape.usedSizes.end());
+  move.workspace.applyTo(workspaces_, random_);
+  for (size_t i = 0; i < workspaces_.size(); ++i) sizes_[usedClasses_[firstWorkspace_ + i]] = workspaces_[i];
   return sizes_;
-}
-
-llvm::SmallVector<size_t, 8> WalkMoves::largeWorkspacesOf(const Shape& shape) const {
-  const size_t first = llvm::lower_bound(usedClasses_, runtime_.sizer().distinctSizes().size()) - usedClasses_.begin();
-  int64_t largest = 0;
-  for (size_t place = first; place < usedClasses_.size(); ++place) largest = std::max(largest, shape.usedSizes[place]);
-  llvm::SmallVector<size_t, 8> large;
-  for (size_t place = first; place < usedClasses_.size(); ++place)
-    if (shape.usedSizes[place] > largest / 2) large.push_back(place);
-  return large;
-}
-
-int64_t WalkMoves::largestTensorOf(const Shape& shape) const {
-  int64_t largest = 0;
-  for (const size_t place : tensorsByFirstUse_) largest = std::max(largest, shape.usedSizes[place]);
-  return largest;
 }
 
 int64_t WalkMoves::blockOfRung(size_t rung) const {

@@ -3,26 +3,25 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/SmallVector.h>
 
+#include <bit>
 #include <random>
 
 #include "core/shape_set.h"
 #include "cost_models/ort/fit/trial_runs.h"
+#include "cost_models/ort/fit/workspace_choice.h"
 #include "cost_models/shapes/ladders.h"
 
 namespace memplan {
+
+/// The region that an arena which doubles opens for this request, at the least.
+inline int64_t regionFor(int64_t bytes) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes))); }
 
 /// What can happen to an arena next: one run, of one shape, with some workspace, beside some pattern's block.
 class WalkMoves {
  public:
   struct Move {
-    size_t shape = 0;           ///< The rungs come first, and then the shapes that were drawn.
-    double workspaceShare = 1;  ///< Negative where each kernel takes a share of its own.
-    /// Workspaces of at least `cutsFrom` bytes are cut to `cutsTo`.
-    int64_t cutsFrom = kInfinity;
-    int64_t cutsTo = 0;
-    /// Those that are cut rise from half of `cutsTo`, so that none fits in the place of the one before.
-    bool cutsRise = false;
-    bool largestRise = false;  ///< Likewise the largest workspaces, each as large as that allows.
+    size_t shape = 0;  ///< The rungs come first, and then the shapes that were drawn.
+    WorkspaceChoice workspace;
     /// Its small tensors find holes of their own. One that lands beside a freed tensor lets the two pieces merge.
     bool hasOnlyLarge = false;
     TrialRuns::Block block;
@@ -34,8 +33,8 @@ class WalkMoves {
   const std::vector<std::vector<size_t>>& ladders() const { return grid_.paths; }
   size_t rungCount() const { return grid_.rungs.size(); }
   int64_t liveBytesOf(size_t rung) const { return live_[rung]; }
-  int64_t mostLive() const { return std::ranges::max(live_); }
-  size_t lightestRung() const { return std::ranges::min_element(live_) - live_.begin(); }
+  int64_t mostLive() const { return mostLive_; }
+  size_t lightestRung() const { return lightestRung_; }
   int64_t directBytes() const { return directBytes_; }
   /// Large enough to split or open a region that the largest tensor needs.
   bool hasLargeWorkspace() const { return hasLargeWorkspace_; }
@@ -64,15 +63,15 @@ class WalkMoves {
     std::vector<int64_t> usedSizes;
     size_t rung = 0;    ///< At or above it.
     double weight = 1;  ///< Its sizes, as a share of the rung's.
+    int64_t largestTensor = 0;
+    bool workspacesCanRise = false;  ///< Several are near the largest.
   };
 
   double fraction() { return static_cast<double>(random_() - 1) / std::minstd_rand::max(); }
   int64_t blockOfRung(size_t rung) const;
+  Shape shapeOf(Point point, std::vector<int64_t> usedSizes, size_t rung) const;
   std::optional<Shape> shapeNear(size_t rung, Point point, llvm::function_ref<int64_t()> less) const;
   size_t drawBelow(size_t rung, size_t below);
-  int64_t largestTensorOf(const Shape& shape) const;
-  /// Places in `usedClasses_`, in the order of the run: those of at least half the largest.
-  llvm::SmallVector<size_t, 8> largeWorkspacesOf(const Shape& shape) const;
   size_t countNearMisses(const Shape& shape) const;
   /// Strides round sizes differently at each side length, and a tensor that is then a little larger than one before it
   /// cannot take its place. This is the rung's neighbour with most such pairs, or the rung itself.
@@ -86,7 +85,10 @@ class WalkMoves {
   TrialRuns trials_;
   std::optional<PatternKeys::Sharing> sharing_;
   std::vector<uint32_t> usedClasses_;
+  size_t firstWorkspace_;  ///< The tensors' classes come before this place in `usedClasses_`.
   Evaluator usedSizes_;
+  int64_t mostLive_ = 0;
+  size_t lightestRung_ = 0;
   int64_t directBytes_ = 0;
   int64_t mostBlock_ = 0;
   bool hasLargeWorkspace_ = false;
@@ -102,6 +104,7 @@ class WalkMoves {
 
   std::minstd_rand random_;
   TrialRuns::Sizes sizes_;
+  std::vector<int64_t> workspaces_;
 };
 
 }  // namespace memplan
