@@ -39,9 +39,10 @@ void AllocationProgram::free(BufferId buffer) {
   events.push_back({.allocates = false, .buffer = buffer, .step = static_cast<uint32_t>(steps.size() - 1)});
 }
 
-void AllocationProgram::useWorkspace(Expr mostBytes) {
+void AllocationProgram::useWorkspace(Expr mostBytes, bool isOptional) {
   if (mostBytes == 0) return;
-  workspaces.push_back({mostBytes, static_cast<uint32_t>(steps.size() - 1), static_cast<uint32_t>(events.size())});
+  workspaces.push_back(
+      {mostBytes, static_cast<uint32_t>(steps.size() - 1), static_cast<uint32_t>(events.size()), isOptional});
 }
 
 int64_t AllocationProgram::weightBytes() const {

@@ -46,6 +46,7 @@ struct Workspace {
   Expr mostBytes;
   uint32_t step = 0;
   uint32_t beforeEvent = 0;  ///< The number of events that precede it.
+  bool isOptional = false;   ///< Where the allocator refuses it, the runtime takes a kernel that needs none.
 };
 
 /// The device allocations of one run, in order, with symbolic sizes.
@@ -65,7 +66,7 @@ struct AllocationProgram {
   void beginStep(std::string name, std::string op);
   BufferId allocate(Buffer buffer);
   void free(BufferId buffer);
-  void useWorkspace(Expr mostBytes);
+  void useWorkspace(Expr mostBytes, bool isOptional = false);
   int64_t weightBytes() const;
 };
 

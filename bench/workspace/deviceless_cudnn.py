@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,6 +71,7 @@ _OPERATIONS = {
 _PART = "BACKEND_DESCRIPTOR"
 # Reading a ranking costs by its length, and the first engine nearly always settles it.
 _RANKING_LENGTHS = (1, 96)
+_NOT_FOR_TORCH = ["DOWN_CONVERT_INPUTS"]
 
 
 class RefusedError(Exception):
@@ -185,29 +187,48 @@ class Cudnn:
         attributes = {f"OPERATION_CONVOLUTION_{prefix}_{name}": part for name, part in parts.items()}
         return self._make(f"OPERATION_CONVOLUTION_{kind}", **attributes)
 
-    def _first(self, heuristic: ctypes.c_void_p, unwanted: list[str]) -> Pick | None:
+    def _ranking(self, heuristic: ctypes.c_void_p, unwanted: list[str], length: int) -> Iterator[Pick]:
         notes = {self._enum["NUMERICAL_NOTE_" + name] for name in unwanted}
-        for length in _RANKING_LENGTHS:
-            room = [self._make("ENGINECFG") for _ in range(length)]
-            for config in map(ctypes.c_void_p, self._get(heuristic, "ENGINEHEUR_RESULTS", _PART, room)):
-                engine = self._make("ENGINE")
-                self._get(config, "ENGINECFG_ENGINE", _PART, [engine])
-                if notes.intersection(self._get(engine, "ENGINE_NUMERICAL_NOTE", "NUMERICAL_NOTE", [0] * 16)):
-                    continue
-                if size := self._get(config, "ENGINECFG_WORKSPACE_SIZE", "INT64", [0]):
-                    return Pick(self._get(engine, "ENGINE_GLOBAL_INDEX", "INT64", [0])[0], size[0])
-        return None
+        room = [self._make("ENGINECFG") for _ in range(length)]
+        for config in map(ctypes.c_void_p, self._get(heuristic, "ENGINEHEUR_RESULTS", _PART, room)):
+            engine = self._make("ENGINE")
+            self._get(config, "ENGINECFG_ENGINE", _PART, [engine])
+            if notes.intersection(self._get(engine, "ENGINE_NUMERICAL_NOTE", "NUMERICAL_NOTE", [0] * 16)):
+                continue
+            if size := self._get(config, "ENGINECFG_WORKSPACE_SIZE", "INT64", [0]):
+                yield Pick(self._get(engine, "ENGINE_GLOBAL_INDEX", "INT64", [0])[0], size[0])
+
+    def _first(self, heuristic: ctypes.c_void_p, unwanted: list[str]) -> Pick | None:
+        return next((pick for length in _RANKING_LENGTHS for pick in self._ranking(heuristic, unwanted, length)), None)
+
+    def _heuristic(self, question: Question, mode: str) -> ctypes.c_void_p:
+        graph = self._make("OPERATIONGRAPH", OPERATIONGRAPH_OPS=(_PART, self._operation(question)))
+        return self._make(
+            "ENGINEHEUR",
+            ENGINEHEUR_OPERATION_GRAPH=(_PART, graph),
+            ENGINEHEUR_MODE=("HEUR_MODE", self._enum["HEUR_MODE_" + mode]),
+            ENGINEHEUR_DEVICEPROP=(_PART, self._devices[question.capability]),
+        )
+
+    def _destroy_made(self) -> None:
+        while self._made:
+            self._library.cudnnBackendDestroyDescriptor(self._made.pop())
+
+    def least_workspace(self, question: Question) -> int | None:
+        """Among the engines that PyTorch tries in turn where memory is short: the ranked ones, then the fall-backs."""
+        try:
+            heuristics = [self._heuristic(question, mode) for mode in (question.mode, "FALLBACK")]
+            picks = (pick for each in heuristics for pick in self._ranking(each, _NOT_FOR_TORCH, _RANKING_LENGTHS[-1]))
+            return min((pick.workspace for pick in picks), default=None)
+        except RefusedError:
+            return None
+        finally:
+            self._destroy_made()
 
     def answer(self, question: Question) -> Answer:
         try:
-            graph = self._make("OPERATIONGRAPH", OPERATIONGRAPH_OPS=(_PART, self._operation(question)))
-            heuristic = self._make(
-                "ENGINEHEUR",
-                ENGINEHEUR_OPERATION_GRAPH=(_PART, graph),
-                ENGINEHEUR_MODE=("HEUR_MODE", self._enum["HEUR_MODE_" + question.mode]),
-                ENGINEHEUR_DEVICEPROP=(_PART, self._devices[question.capability]),
-            )
-            unwanted = ["DOWN_CONVERT_INPUTS"] if question.runtime == "torch" else []
+            heuristic = self._heuristic(question, question.mode)
+            unwanted = _NOT_FOR_TORCH if question.runtime == "torch" else []
             usual = self._first(heuristic, unwanted)
             # Only ONNX Runtime is planned without TF32. Where no engine is left then, it takes the usual one.
             if question.runtime == "torch" or question.convolution.dtype != "float32":
@@ -216,5 +237,4 @@ class Cudnn:
         except RefusedError:
             return Answer(None, None)
         finally:
-            while self._made:
-                self._library.cudnnBackendDestroyDescriptor(self._made.pop())
+            self._destroy_made()

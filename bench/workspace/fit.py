@@ -50,8 +50,8 @@ SMALL_CALL_BYTES = 512 * MIB
 MISS_COST = 1500
 # Real layers must all be covered, and their tightness matters most.
 MODEL_MISS_COST, MODEL_WEIGHT = 100 * MISS_COST, 40
-# In a backward pass the saved activations dwarf the workspace, so its size costs less there.
-BACKWARD_WEIGHT = 0.08
+# Where a gradient's workspace cannot be had, PyTorch takes another engine. So real layers' tightness counts for more.
+GRADIENT_WEIGHT, GRADIENT_MODEL_WEIGHT = 0.2, 2 * MODEL_WEIGHT
 # Few of the models' layers are transposed, but a U-Net has its peak beside them.
 TRANSPOSED_MODEL_WEIGHT = 4 * MODEL_WEIGHT
 # The misses that a row is expected to have beyond those seen. It keeps rows from fitting chance.
@@ -73,10 +73,16 @@ class Calls:
     risks: Array  # by formula: the cost of its unseen misses
 
 
+def _is_gradient(convolution: Convolution, direction: str) -> bool:
+    return direction == "backward_filter" or (direction == "backward_data" and not convolution.transposed)
+
+
 def _weight(convolution: Convolution, direction: str, is_real: bool) -> float:
-    if direction == "backward_data" and convolution.transposed:
-        return TRANSPOSED_MODEL_WEIGHT if is_real else 1
-    return (1 if direction == "forward" else BACKWARD_WEIGHT) * (MODEL_WEIGHT if is_real else 1)
+    if _is_gradient(convolution, direction):
+        return GRADIENT_MODEL_WEIGHT if is_real else GRADIENT_WEIGHT
+    if not is_real:
+        return 1
+    return MODEL_WEIGHT if direction == "forward" else TRANSPOSED_MODEL_WEIGHT
 
 
 def _calls(
@@ -90,6 +96,9 @@ def _calls(
     scales = np.array([[convolution.tensor_bytes() + SMALL_CALL_BYTES] for convolution in workspaces])
     weights = np.array([[_weight(convolution, direction, convolution in of_models)] for convolution in workspaces])
     sizes = envelopes * (weights / scales).astype(np.float32)
+    # A step is planned around its one largest envelope, so a single loose layer must cost more than many near ones.
+    is_gradient = np.array([[_is_gradient(convolution, direction)] for convolution in workspaces])
+    sizes *= 1 + (is_real & is_gradient) * envelopes / scales.astype(np.float32)
     miss_costs = misses * np.where(is_real, MODEL_MISS_COST, MISS_COST).astype(np.float32)
     below = [[answer["traits"][trait] <= value for answer in probed] for trait, value in CUTS]
     # The more a formula misses elsewhere, the less a row can rely on it. The root lets rare misses tell too.

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "cost_models/shapes/ladders.h"
 #include "cost_models/shapes/shape_draws.h"
@@ -15,13 +16,15 @@ constexpr Ladders::Spacing kCacheSpacing = {.rungsPerOctave = 2, .octaves = 3};
 /// The requests and releases of a walk, and the bounds on its states. A million take about 30 ms.
 constexpr size_t kCacheWalkWork = 1'500'000;
 constexpr size_t kLeastCacheStates = 128;
-constexpr size_t kMostCacheStates = 6000;
+constexpr size_t kMostCacheStates = 12'000;
 /// A glance tries one state in this many. So does a walk of expandable segments, whose cache plays no part.
 constexpr size_t kGlanceShare = 12;
 constexpr size_t kExpandableShare = 4;
 /// For the states that were not tried: one part in this many of what a run pins beyond the weights.
 constexpr int64_t kUntriedStatesShare = 16;
 constexpr int64_t kUntriedExpandableShare = 32;
+/// Where a few segments are most of it, a climb can miss a good part of one. So the margin is at least this part.
+constexpr int64_t kUntriedSegmentShare = 4;
 /// A run leaves as many segments of a size as it has tensors alive. A larger run reuses most, and fills the device
 /// before there are half as many again; or, of its largest few, this many more.
 constexpr int64_t kSpareSegments = 5;
@@ -170,6 +173,24 @@ class CacheWalker {
             chance(0.5) ? kInfinity : 1 + static_cast<int64_t>(below(2))};
   }
 
+  /// A segment wastes most where it is just too small for the last of the tensors that would share it.
+  int64_t awkwardSegmentFor(const SizedRun& run) {
+    constexpr size_t kMostSharing = 3;
+    constexpr int64_t kSegmentStep = 2 * kMiB;
+    int64_t bytes = 0;
+    for (size_t count = 1 + below(kMostSharing); count > 0; --count) bytes += anyRequestOf(run);
+    return std::min(segmentFor(bytes - kSegmentStep), segmentFor(largestSegment_ - kSegmentStep));
+  }
+
+  /// Each is as likely as it is large.
+  int64_t anyRequestOf(const SizedRun& run) {
+    const auto requests = llvm::concat<const int64_t>(run.bufferBytes, run.workspaceBytes);
+    double left = draws_.fraction() * std::accumulate(requests.begin(), requests.end(), 0.0);
+    for (const int64_t bytes : requests)
+      if ((left -= static_cast<double>(bytes)) < 0) return bytes;
+    return 0;
+  }
+
   /// A few, or any number, of each of the larger segments that this shape leaves.
   Cache leftBy(const Point& shape) {
     const std::vector<int64_t> sizes = sizer_.distinctAt(shape);
@@ -191,8 +212,11 @@ class CacheWalker {
       state.runner = withAnyWorkspace(draws_.around(state.runner->point, kReach * draws_.fraction()));
     } else if (choice < 0.6 || cache.empty()) {
       cache.push_back(anySegments());
+      if (chance(0.5)) cache.back().bytes = awkwardSegmentFor(*state.runner);
     } else if (choice < 0.75) {
       cache.erase(cache.begin() + static_cast<ptrdiff_t>(below(cache.size())));
+    } else if (choice < 0.85) {
+      cache[below(cache.size())].bytes = awkwardSegmentFor(*state.runner);
     } else {
       int64_t& bytes = cache[below(cache.size())].bytes;
       const double factor = 1 + 2 * kReach * (2 * draws_.fraction() - 1);
@@ -209,8 +233,9 @@ class CacheWalker {
     ++walk_.runs;
     state.pinnedBytes = process.allocator().peakPinnedBytes();
     const int64_t beyondWeights = state.pinnedBytes - weightBytes_;
-    const int64_t needed =
-        state.pinnedBytes + beyondWeights / (hasCache() ? kUntriedStatesShare : kUntriedExpandableShare);
+    const int64_t needed = state.pinnedBytes + (hasCache() ? std::max(beyondWeights / kUntriedStatesShare,
+                                                                      largestSegment_ / kUntriedSegmentShare)
+                                                           : beyondWeights / kUntriedExpandableShare);
     if (needed <= walk_.neededBytes) return;
     if (needed - walk_.neededBytes > beyondWeights / kLeastGain) lastGain_ = walk_.states;
     walk_.neededBytes = needed;

@@ -15,6 +15,7 @@ struct CacheWalk {
 /// best fit has put in a large cached segment keeps all of it. Earlier runs decide which segments the cache has. The
 /// walk forgets how they came there: it grants the cache segments of any size up to the largest request, climbs to the
 /// cache in which a heavy run pins most, and adds a margin. `loaded` has no bound on its device, and has made no run.
+/// A convolution's workspace counts only through the segment that it leaves, since PyTorch can do without it.
 CacheWalk walkCache(const TorchProcess& loaded, const AllocatorSettings& settings, const ProgramSizer& sizer,
                     const FitQuestion& question);
 

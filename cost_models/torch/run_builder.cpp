@@ -48,7 +48,10 @@ void RunBuilder::useBlas() {
 }
 
 void RunBuilder::useCudnn(const CudnnLayer& layer, CudnnPass pass, Expr guard) {
-  built_.program.useWorkspace(mostWorkspaceBytes(layer, pass, workspace_) * guard);
+  // Where a convolution's workspace cannot be had, PyTorch goes on down cuDNN's list of engines, to one that needs
+  // none.
+  built_.program.useWorkspace(mostWorkspaceBytes(layer, pass, workspace_) * guard,
+                              /*isOptional=*/std::holds_alternative<Convolution>(layer));
 }
 
 TorchProgram RunBuilder::finish() && {

@@ -38,7 +38,7 @@ void TorchProcess::iterate(const SizedRun& run, RunOutcome& outcome) {
     }
     for (; workspace < workspaces.size() && workspaces[workspace].beforeEvent <= e; ++workspace) {
       if (!outcome.oom && run.workspaceBytes[workspace] > 0)
-        allocator_.free(request(run.workspaceBytes[workspace], workspaces[workspace].step, outcome));
+        useWorkspace(workspaces[workspace], run.workspaceBytes[workspace], outcome);
     }
     if (!event.allocates) {
       allocator_.free(std::exchange(blocks_[event.buffer], CachingAllocator::kNoBlock));
@@ -46,6 +46,11 @@ void TorchProcess::iterate(const SizedRun& run, RunOutcome& outcome) {
       blocks_[event.buffer] = request(run.bufferBytes[event.buffer], event.step, outcome);
     }
   }
+}
+
+void TorchProcess::useWorkspace(const Workspace& workspace, int64_t bytes, RunOutcome& outcome) {
+  if (workspace.isOptional) return allocator_.borrow(bytes);
+  allocator_.free(request(bytes, workspace.step, outcome));
 }
 
 CachingAllocator::BlockId TorchProcess::request(int64_t bytes, uint32_t step, RunOutcome& outcome) {

@@ -20,6 +20,7 @@ class TorchProcess final : public Process {
   CachingAllocator& allocator() { return allocator_; }
 
  private:
+  void useWorkspace(const Workspace& workspace, int64_t bytes, RunOutcome& outcome);
   CachingAllocator::BlockId request(int64_t bytes, uint32_t step, RunOutcome& outcome);
 
   const TorchProgram& built_;

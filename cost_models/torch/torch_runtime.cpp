@@ -94,6 +94,9 @@ class TorchRuntime final : public Runtime {
       facts_.certainBytes += built.program.buffers[lasting.buffer].bytes.value();
     for (const TorchPhase phase : built.phases) facts_.phases.push_back(kPhases[static_cast<size_t>(phase)]);
     if (!built.program.workspaces.empty()) facts_.variants.emplace_back("no workspace");
+    if (std::ranges::any_of(built.program.workspaces, &Workspace::isOptional))
+      facts_.caveats.emplace_back(
+          "Where a convolution's workspace does not fit, PyTorch takes a slower engine without.");
   }
 
   const ProgramSizer& sizer() const override { return loaded_->sizer; }

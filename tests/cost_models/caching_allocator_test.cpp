@@ -27,6 +27,16 @@ TEST(CachingAllocator, GivesItsCacheBackBeforeItFails) {
   EXPECT_EQ(allocator.retries(), 1);
 }
 
+TEST(CachingAllocator, ABorrowedBlockCountsOnlyOnceATensorPinsItsSegment) {
+  CachingAllocator allocator({}, {.capacity = 100 * kMiB});
+  allocator.borrow(120 * kMiB);
+  allocator.borrow(60 * kMiB);
+  EXPECT_EQ(allocator.reservedBytes(), 60 * kMiB);
+  EXPECT_EQ(allocator.peakPinnedBytes(), 0);
+  allocator.allocate(2 * kMiB);
+  EXPECT_EQ(allocator.peakPinnedBytes(), 60 * kMiB);
+}
+
 TEST(CachingAllocator, OneLiveBlockPinsItsSegmentUnlessThatIsExpandableOrOversize) {
   for (const auto& [config, holds] :
        {std::pair("", false), {"expandable_segments:True", true}, {"max_split_size_mb:32", true}}) {

@@ -103,9 +103,7 @@ def test_transformers_pads_to_the_bucket(memplan, images):
 def test_lhotse_takes_its_constraint(memplan, zoo):
     from lhotse.dataset.sampling.dynamic_bucketing import FixedBucketBatchSizeConstraint
 
-    config = json.loads(
-        memplan("buckets", zoo / "wav2vec2.onnx", *AUDIO, "--train", "--tuned", "--emit", "lhotse").stdout
-    )
+    config = json.loads(memplan("buckets", zoo / "wav2vec2.onnx", *AUDIO, "--train", "--emit", "lhotse").stdout)
     assert FixedBucketBatchSizeConstraint(**config).max_seq_len_buckets[-1] == 10.0
 
 

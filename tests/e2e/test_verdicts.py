@@ -75,6 +75,40 @@ def test_pytorch_is_offered_no_batch_that_a_cached_segment_breaks(memplan, zoo):
     assert 80 <= largest(memplan, *flags, *TEXT) < 118
 
 
+@pytest.mark.parametrize(("budget", "broken"), [("31G", 28), ("39G", 36), ("47G", 43)])
+def test_a_tuned_region_holds_workspaces_that_strand_each_other(memplan, zoo, budget, broken):
+    job = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..480000", "--tuned", "--runtime-version", "1.30"]
+    assert 0.8 * broken <= largest(memplan, *job, "--vram", budget) < broken
+
+
+def test_a_tuned_region_holds_a_rare_shape_that_strands_the_largest_tensor(memplan, zoo):
+    job = [zoo / "grounding_dino.onnx", "--tuned", "--runtime-version", "1.30"]
+    region = memplan.json(*job, *IMAGES, "--dim", "seq=1..256", "--batch", 4)["tuned"]["region_bytes"]
+    # About one heavy run in a thousand outgrows the smaller size.
+    assert 5153 << 20 < region < 5800 << 20
+
+
+def test_pytorch_needs_room_for_segments_that_are_just_too_small_to_share(memplan, zoo):
+    job = [zoo / "text_cnn.onnx", "--dim", "seq=5..512", "--runtime", "torch", "--batch", 500]
+    usual, longer = (memplan.json(*job, "--effort", effort)["reserved"]["bytes"] for effort in (1, 6))
+    assert usual > 0.95 * longer
+
+
+def test_pytorch_does_without_a_convolutions_workspace_where_memory_is_short(memplan, zoo):
+    job = [zoo / "text_cnn.onnx", "--runtime", "torch", "--vram", "3G", "--tuned"]
+    plan = memplan.json(*job, "--dim", "seq=5..512")
+    assert plan["max_batch"] >= 0.95 * largest(memplan, *job, "--dim", "seq=5..512", "--workspace", "none")
+    assert plan["live"]["bytes"] + plan["workspace"]["added_bytes"] > 3 << 30
+    assert any("slower engine" in note for note in plan["notes"])
+    memplan("simulate", *job, f"--run=batch={plan['max_batch']},seq=512")
+
+
+def test_a_gradients_workspace_leaves_room_to_train(memplan, zoo):
+    assert largest(memplan, zoo / "wav2vec2.onnx", "--dim", "samples=16000..160000", "--train", "--vram", "8G") >= 3
+    plan = memplan.json(zoo / "resnet50.onnx", "--res", 1000, "--batch", 1, "--train")
+    assert plan["workspace"]["bytes"] < 512 << 20
+
+
 @pytest.mark.parametrize("mode", [*MODES, ["--buckets", 3], ["--set", "enable_mem_pattern=0"]], ids=str)
 def test_the_adversary_breaks_no_plan(memplan, zoo, mode):
     def attack(*flags):

@@ -38,9 +38,9 @@ struct OperationParts {
 };
 constexpr OperationParts kPartsByPass[] = {{702, 703, 704, 705}, {708, 709, 710, 711}, {714, 715, 716, 717}};
 
-/// Two engines, each numbered as its one note. ONNX Runtime drops the first under use_tf32=0. PyTorch drops the second,
-/// so it has none to fall back on where memory is short.
-enum Engine : int { kTensorCore = 0, kDownConverts = 1, kEngines = 2 };
+/// Each engine is numbered as its one note. ONNX Runtime takes the first, or under use_tf32=0 the second. PyTorch drops
+/// the second, and falls back on the third, which takes no workspace, where memory is short.
+enum Engine : int { kTensorCore = 0, kDownConverts = 1, kLean = 2, kEngines = 3 };
 
 /// A convolution that cuDNN was asked about.
 struct Call {
@@ -88,6 +88,7 @@ std::shared_ptr<Call> callOf(Descriptor& operation, stand_in::Convolution::Pass 
 }
 
 int64_t workspaceOf(const Descriptor& plan) {
+  if (plan.engine == kLean) return 0;
   if (const int64_t fixed = stand_in::setting("STAND_IN_WORKSPACE", -1); fixed >= 0) return fixed;
   if (!plan.call) return 0;
   auto& [convolution, workspace] = *plan.call;

@@ -64,6 +64,12 @@ void CachingAllocator::free(BlockId id) {
   enlist(mergeFree(id));
 }
 
+void CachingAllocator::borrow(int64_t bytes) {
+  const int64_t pinned = peakPinned_;
+  free(allocate(bytes));
+  peakPinned_ = pinned;
+}
+
 void CachingAllocator::emptyCache() {
   for (const Pool& pool : pools_) {
     // Nothing smaller than a page or a segment can go.

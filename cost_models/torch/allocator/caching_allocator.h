@@ -34,6 +34,8 @@ class CachingAllocator {
   BlockId allocate(int64_t bytes, uint32_t stream = 0);
   /// Does nothing for kNoBlock. After record_stream, call it when the other stream has passed.
   void free(BlockId id);
+  /// Takes a block, if it can be had, and frees it. Since the caller can do without, it does not count as pinned.
+  void borrow(int64_t bytes);
   void emptyCache();
 
   /// What a request counts for at the least. Its block may be larger.
