@@ -50,6 +50,12 @@ def test_a_batch_that_a_changing_workspace_breaks_is_never_offered(memplan, zoo,
     assert 0.6 * (broken - 1) <= largest(memplan, zoo / f"{name}.onnx", *flags) < broken
 
 
+def test_the_order_of_weights_that_leaves_the_smallest_hole_counts(memplan, zoo):
+    job = [zoo / "bert.onnx", "--vram", "6G", "--runtime-version", "1.30"]
+    memplan("simulate", *job, "--run=batch=84,seq=493", "--run=batch=84,seq=512", status=1)
+    assert 70 <= largest(memplan, *job, *TEXT) < 84
+
+
 def test_workspaces_that_rise_within_a_run_each_take_a_region(memplan, zoo):
     job = [zoo / "wav2vec2.onnx", "--dim", "samples=16000..480000", "--vram", "15G", "--runtime-version", "1.30"]
     assert 0 < largest(memplan, *job) < 3

@@ -18,20 +18,30 @@ size_t WalkStates::keyOf(const Arena& arena, std::optional<int64_t> blockBytes) 
   return llvm::hash_combine_range(parts.begin(), parts.end());
 }
 
+int64_t WalkStates::spareBytesOf(const Arena& arena) const {
+  int64_t spare = -arena.heldBytes();
+  arena.forEachFree([&](int64_t bytes, Arena::Tag) { spare += bytes >= unit_ ? bytes : 0; });
+  return spare;
+}
+
 void WalkStates::reach(const Arena& arena, const Arrival& arrival, std::optional<int64_t> blockBytes) {
-  const auto [entry, isNew] = classOfKey_.try_emplace(keyOf(arena, blockBytes), classes_.size());
-  if (isNew) {
+  const auto [entry, isFirst] = classOfKey_.try_emplace(keyOf(arena, blockBytes), classes_.size());
+  if (isFirst) {
     new_.emplace(-saturatingAdd(arena.roomBytes(), arena.largestFreeBytes()), classes_.size());
     classes_.emplace_back();
-  } else if (!variesStandIns_ || random_() % ++classes_[entry->second].meetings != 0) {
-    return;
   }
-  classes_[entry->second].state = states_.size();
+  StateClass& met = classes_[entry->second];
+  const bool standsIn =
+      isFirst || (variesStandIns_ ? random_() % ++met.meetings == 0
+                                  : met.isNew && spareBytesOf(arena) < spareBytesOf(states_[met.state].arena));
+  if (!standsIn) return;
+  met.state = states_.size();
   states_.push_back({arena, arrival, blockBytes});
 }
 
 size_t WalkStates::takeStandInOf(size_t stateClass) {
   classes_[stateClass].meetings = 0;
+  classes_[stateClass].isNew = false;
   return standInOf(stateClass);
 }
 

@@ -8,7 +8,8 @@
 
 namespace memplan {
 
-/// The states of an arena that a walk has reached. Those that are nearly equal form a class, for which one stands.
+/// The states of an arena that a walk has reached. Those that are nearly equal form a class, for which one
+/// stands: at first that with least to spare, since a hole that is 1% smaller can hold one tensor less.
 class WalkStates {
  public:
   static constexpr size_t kNoState = SIZE_MAX;
@@ -52,7 +53,11 @@ class WalkStates {
   struct StateClass {
     size_t state = 0;
     size_t meetings = 1;  ///< Since it was last expanded.
+    bool isNew = true;    ///< It has never been expanded.
   };
+
+  /// Its room and its large holes, less the capacity, which all states share.
+  int64_t spareBytesOf(const Arena& arena) const;
 
   int64_t unit_;
   int64_t ampleBytes_;
