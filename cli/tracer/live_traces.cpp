@@ -13,10 +13,10 @@
 namespace memplan {
 namespace {
 
-/// A Python process with the model loaded.
+/// A Python process with the model loaded. Only one with allocator settings sees the GPU.
 class LoadedModule {
  public:
-  LoadedModule(const NamedModule& module, const TracedJob& job, const std::string& allocatorSettings = "")
+  LoadedModule(const NamedModule& module, const TracedJob& job, const nlohmann::json& allocatorSettings = nullptr)
       : name_(printable(module.name)) {
     const nlohmann::json model = {{"kind", module.kind == ModelKind::Factory ? "factory" : "checkpoint"},
                                   {"name", module.name},

@@ -90,7 +90,8 @@ class Attention:
             self.padding_saves |= attn_mask is not None and not has_flash
             if has_flash and attn_mask is None and (not is_causal or query.shape[2] == key.shape[2]):
                 return _Fused.apply(*operands, True)
-            if key.shape[:2] == query.shape[:2] and self._has_efficient(query, value):
+            mask_has_rows = attn_mask is None or value_of(attn_mask.stride(-1)) == 1
+            if key.shape[:2] == query.shape[:2] and mask_has_rows and self._has_efficient(query, value):
                 masks = [] if attn_mask is None else _additive_masks(attn_mask, query, key.shape[2])
                 return _Fused.apply(*operands, False, *masks)
         # The meta device has only the kernel that holds the scores.

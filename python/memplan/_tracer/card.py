@@ -49,11 +49,11 @@ class Card:
             "current_device": lambda: 0,
             "synchronize": lambda *_: None,
         }
-        # A checkpoint compares its tensors' devices, and sees CUDA at one time and the meta device at another.
-        unchecked = mock.patch.dict(checkpoint._allowed_determinism_checks_to_fns, default=lambda _: None)
         with (
             mock.patch.multiple(torch.cuda, **answers),
             mock.patch.object(torch.autocast, "__init__", autocast),
-            unchecked,
+            mock.patch.multiple(checkpoint, get_device_states=lambda *_: ([], []), set_device_states=mock.Mock()),
+            # A checkpoint compares its tensors' devices, and sees CUDA at one time and the meta device at another.
+            mock.patch.dict(checkpoint._allowed_determinism_checks_to_fns, default=lambda _: None),
         ):
             yield

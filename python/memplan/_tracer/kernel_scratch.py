@@ -12,7 +12,7 @@ from memplan._tracer.symbolic import value_of
 _COPY_IF_STRIDED = {"_softmax", "_log_softmax", "native_layer_norm", "native_group_norm", "native_layer_norm_backward"}
 _COPY_ALWAYS = {"_softmax_backward_data", "multinomial"}
 _CONVOLUTIONS = {"convolution": 1, "_convolution": 1, "convolution_backward": 2}  # with their images' number
-HAS_SCRATCH = {*_COPY_IF_STRIDED, *_COPY_ALWAYS, *_CONVOLUTIONS, "sum", "mean", "sort", "nms"}
+HAS_SCRATCH = {*_COPY_IF_STRIDED, *_COPY_ALWAYS, *_CONVOLUTIONS, "sum", "mean", "sort", "nms", "_safe_softmax"}
 
 # A sum of this many rows or more is split among blocks, which stage their parts in device memory.
 _SPLIT_ROWS = 1021
@@ -44,6 +44,8 @@ def scratch_before_outputs(op: str, args: Sequence[Any]) -> list[Any]:
 
 def scratch_after_outputs(op: str, args: Sequence[Any]) -> list[Any]:
     tensor = args[0]
+    if op == "_safe_softmax":
+        return [tensor.numel()]  # which scores are masked
     if op == "nms":
         return [tensor.shape[0] * ((tensor.shape[0] + 63) // 64) * 8]  # a bit for each pair of boxes
     if op == "sort" and tensor.ndim:

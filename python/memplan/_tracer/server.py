@@ -63,6 +63,15 @@ def _load_named(model: Json, job: Any, wanted: set[str]) -> Any:
     return load(model["name"], job, wanted, trusts_code=model["trusts_code"])
 
 
+def _choose_device(allocator_settings: str | None) -> None:
+    """Before PyTorch is imported. Only a real run has settings: a trace must take nothing of a GPU that is in use."""
+    if allocator_settings is None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    else:
+        os.environ.pop("PYTORCH_CUDA_ALLOC_CONF", None)
+        os.environ["PYTORCH_ALLOC_CONF"] = allocator_settings
+
+
 def main(descriptor: int) -> None:
     """For an engine that starts this process, and names the model."""
 
@@ -72,9 +81,8 @@ def main(descriptor: int) -> None:
         return import_module("memplan._tracer.service").Service(_load_named)
 
     def answer(question: Json) -> Json:
-        if "allocator" in question:  # PyTorch reads it when it is imported
-            os.environ.pop("PYTORCH_CUDA_ALLOC_CONF", None)
-            os.environ["PYTORCH_ALLOC_CONF"] = question["allocator"]
+        if question["ask"] == "describe":
+            _choose_device(question["allocator"])
         return dict(service().answer(question))
 
     gc.disable()  # imports take a third less time
