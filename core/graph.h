@@ -67,6 +67,7 @@ struct Node {
   std::vector<Block> blocks;
   /// Tensors from outside that `blocks` read or return.
   llvm::SmallVector<TensorId, 0> captured;
+  bool isAssumed = false;  ///< Its operator is unknown, and its outputs are as the user gave them.
 
   const Attribute* attribute(std::string_view attributeName) const;
   int64_t integerAttribute(std::string_view attributeName, int64_t fallback) const;

@@ -183,6 +183,7 @@ void Inference::applyRule(const SourceNode& source, Node& node, RuleContext& con
     inferSequenceMap(source, node, context);
   } else {
     assumeOutputs(source, context);
+    node.isAssumed = true;
   }
   recordCaptures(node, firstInner);
 }

@@ -95,7 +95,7 @@ def test_a_tuned_region_holds_a_rare_shape_that_strands_the_largest_tensor(mempl
 
 
 def test_pytorch_needs_room_for_segments_that_are_just_too_small_to_share(memplan, zoo):
-    job = [zoo / "text_cnn.onnx", "--dim", "seq=5..512", "--runtime", "torch", "--batch", 500]
+    job = [zoo / "text_cnn.onnx", "--dim", "seq=5..512", "--runtime", "torch", "--batch", 500, "--vram", "8G"]
     usual, longer = (memplan.json(*job, "--effort", effort)["reserved"]["bytes"] for effort in (1, 6))
     assert usual > 0.95 * longer
 

@@ -153,6 +153,17 @@ TEST(UnknownScratch, IsUndecidedUntilItIsGiven) {
   EXPECT_EQ(peakAtBatch(model, 2, {.needsAllScratch = false}), 32 + 32);
 }
 
+TEST(UnknownScratch, IsAlsoThatOfTheRuntimesOwnOperatorsWhichAreUnknown) {
+  const Model model = test::importText(R"(<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
+    g (float[batch, 4] x) => (float[batch, 4] y) { y = com.microsoft.Lanes(x) })",
+                                       {.trustDeclared = true, .searchBatch = true});
+  for (const bool cuda : {true, false}) {
+    EXPECT_THAT([&] { buildOrtProgram(model.graph, {.cuda = cuda}); },
+                testing::ThrowsMessage<Undecided>(HasSubstr("--scratch Lanes=SIZE")));
+  }
+  EXPECT_EQ(peakAtBatch(model, 2, {.cuda = false, .scratchByOperator = {{"Lanes", 1000}}}), 32 + 1000);
+}
+
 // The figures below are the CUDA provider's own, on the stand-in device.
 TEST(ExpertScratch, CoversTheKernel) {
   const Model model = withOpenBatch(R"(

@@ -49,9 +49,8 @@ Scratch cpuScratch(const KernelCall& call) {
       {"MatMulBnb4 MatMulNBits", quantizedWeightScratch},
       {"MoE QMoE SparseAttention", givenScratch},
   };
-  if (isCustomOperator(call.node)) return givenScratch(call);
-  const ScratchRule rule = call.node.isBuiltIn() ? kRules.find(call.node.op) : nullptr;
-  return rule != nullptr ? rule(call) : Scratch{};
+  if (const ScratchRule rule = call.node.isBuiltIn() ? kRules.find(call.node.op) : nullptr) return rule(call);
+  return hasUnknownKernel(call.node) ? givenScratch(call) : Scratch{};
 }
 
 }  // namespace memplan::ort

@@ -247,9 +247,8 @@ Scratch cudaScratch(const KernelCall& call) {
       {"Split", split},
       {"TopK", topK},
   };
-  if (!call.node.isBuiltIn()) return isCustomOperator(call.node) ? givenScratch(call) : Scratch{};
-  const ScratchRule rule = kRules.find(call.node.op);
-  return rule != nullptr ? rule(call) : Scratch{};
+  if (const ScratchRule rule = call.node.isBuiltIn() ? kRules.find(call.node.op) : nullptr) return rule(call);
+  return hasUnknownKernel(call.node) ? givenScratch(call) : Scratch{};
 }
 
 Expr gemmOnesLength(const KernelCall& call) {

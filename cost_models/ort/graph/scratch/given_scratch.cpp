@@ -8,9 +8,9 @@
 
 namespace memplan::ort {
 
-bool isCustomOperator(const WorkNode& node) {
-  return !node.domain.empty() && !node.domain.starts_with("ai.onnx") && !node.domain.starts_with(kContribDomain) &&
-         !isTensorRtPlugin(node);
+bool hasUnknownKernel(const WorkNode& node) {
+  const bool isCustom = !node.domain.empty() && !node.domain.starts_with("ai.onnx") && !node.domain.starts_with(kContribDomain);
+  return (isCustom || (node.source != nullptr && node.source->isAssumed)) && !isTensorRtPlugin(node);
 }
 
 Scratch givenScratch(const KernelCall& call) {

@@ -47,8 +47,8 @@ Scratch quantizedWeightScratch(const KernelCall& call);
 /// MoE and QMoE, on CUDA.
 Scratch expertScratch(const KernelCall& call);
 
-/// Whether the node's kernel comes from a library of the user's.
-bool isCustomOperator(const WorkNode& node);
+/// Whether the node's kernel comes from a library of the user's, or its operator is one that memplan does not know.
+bool hasUnknownKernel(const WorkNode& node);
 /// What the options give for a kernel whose work space is unknown. Throws Undecided if they give nothing.
 Scratch givenScratch(const KernelCall& call);
 
