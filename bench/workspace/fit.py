@@ -51,7 +51,7 @@ MISS_COST = 1500
 # Real layers must all be covered, and their tightness matters most.
 MODEL_MISS_COST, MODEL_WEIGHT = 100 * MISS_COST, 40
 # Where a gradient's workspace cannot be had, PyTorch takes another engine. So real layers' tightness counts for more.
-GRADIENT_WEIGHT, GRADIENT_MODEL_WEIGHT = 0.2, 2 * MODEL_WEIGHT
+GRADIENT_WEIGHT, GRADIENT_MODEL_WEIGHT = 0.05, 2 * MODEL_WEIGHT
 # Few of the models' layers are transposed, but a U-Net has its peak beside them.
 TRANSPOSED_MODEL_WEIGHT = 4 * MODEL_WEIGHT
 # The misses that a row is expected to have beyond those seen. It keeps rows from fitting chance.
