@@ -71,7 +71,10 @@ def on_meta(job: LanguageJob) -> Any:
 def _quantize(model: Any, kind: str) -> None:
     """As from_pretrained does, with the weights left as they come."""
     settings = hf.BitsAndBytesConfig(
-        load_in_4bit=kind == "nf4", load_in_8bit=kind == "int8", bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype="bfloat16"
+        load_in_4bit=kind == "nf4",
+        load_in_8bit=kind == "int8",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype="bfloat16",
     )
     kept = import_module("transformers.quantizers.base").get_keys_to_not_convert(model)
     import_module("transformers.integrations.bitsandbytes").replace_with_bnb_linear(model, kept, settings)
@@ -135,7 +138,11 @@ def run(job: LanguageJob, shapes: list[Shape], capacity: int | None = None) -> d
             model.generate(**batch, max_new_tokens=job.generate, pad_token_id=0, **cache)
     except torch.OutOfMemoryError:
         return None
-    return {"weights": weights, "allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}
+    return {
+        "weights": weights,
+        "allocated": torch.cuda.max_memory_allocated(),
+        "reserved": torch.cuda.max_memory_reserved(),
+    }
 
 
 def hard_shapes(job: LanguageJob, batch: int, count: int) -> list[Shape]:

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "cli/tracer/traced_model.h"
+#include "core/error.h"
 #include "core/protected_files.h"
 #include "core/text.h"
 #include "planner/length_advice.h"
@@ -36,7 +37,9 @@ void PlanFlags::declareEffort(std::vector<Flag>& flags) {
 Job PlanFlags::job() const {
   constexpr int64_t kMostEffort = 1000;
   const ModelKind kind = kindOfModel(model.path);
-  Job job{model.path, model.parse(), budget.parse(), runtime.parse(kind != ModelKind::Onnx),
+  RuntimeFlags ofSession = runtime;
+  if (kind == ModelKind::GenAi) ofSession.torch.generate.clear();
+  Job job{model.path, model.parse(), budget.parse(), ofSession.parse(isModule(kind)),
           effort.empty() ? 1 : static_cast<int>(parseCount(effort, "--effort", kMostEffort))};
   job.runtime.allowsUnknownScratch = !job.budget.bytes;
   if (kind == ModelKind::SavedTrace) {
@@ -45,13 +48,20 @@ Job PlanFlags::job() const {
     std::tie(traces, saved) = readTraceFile(model.path);
     saved.fillIn(job.runtime);
   }
+  if (kind == ModelKind::GenAi) {
+    if (job.runtime.kind != RuntimeKind::OrtCuda || job.runtime.tuned || job.runtime.concurrency > 1)
+      throw BadInput(
+          "a GenAI folder is planned as GenAI runs it on CUDA; for --runtime, --tuned or --concurrency, name its ONNX "
+          "file");
+    genAi.emplace(model.path, job.runtime);
+  }
   runtime.torch.requireConsistent(job.runtime.torch);
   return job;
 }
 
 std::optional<NamedModule> PlanFlags::namedModule(const Job& job) const {
   NamedModule module{kindOfModel(model.path), model.path, model.folder, model.trustsCode};
-  if (module.kind == ModelKind::Onnx || module.kind == ModelKind::SavedTrace) return std::nullopt;
+  if (!isModule(module.kind) || module.kind == ModelKind::SavedTrace) return std::nullopt;
   for (const auto& [name, size] : job.inputs.dims) module.dimensions.push_back(name);
   for (const Named<int64_t>& run : job.inputs.points)
     for (const auto& [name, size] : run) module.dimensions.push_back(name);
@@ -66,10 +76,18 @@ SourceModel PlanFlags::read(const Job& job) const {
     protectInput(std::filesystem::path(model.path) / "config.json");
     traces = traceInPython(*module, TracedJob::of(job.runtime));
   }
+  if (genAi) return ModelFlags{.path = genAi->modelPath()}.read();
   return traces ? sourceOf(traces) : model.read();
 }
 
 SizedModel PlanFlags::loadAsGiven(const Job& job, const SourceModel& source, SizesFlags::Sides sides) const {
+  if (genAi) {
+    const int64_t newTokens = runtime.torch.parse().newTokens;
+    SizedModel sized = sizes.load(genAi->complete(job.inputs, source, newTokens, !sizes.path.empty()), source, sides);
+    sized.model.name = std::filesystem::absolute(genAi->modelPath()).lexically_normal().parent_path().filename();
+    sized.model.assumptions.push_back(genAi->describe());
+    return sized;
+  }
   if (!source.traces) return sizes.load(job.inputs, source, sides);
   const bool hasSizes = !sizes.path.empty() || !sizes.resize.empty();
   SizedModel sized =
@@ -92,6 +110,24 @@ PlannedModel PlanFlags::plan(const Job& job, const SourceModel& source, PlanExtr
           extras.advice && planned.plan.runtime ? withEveryLength(planned.model, source, job) : std::nullopt)
     adviseLengths(planned.plan, viewOf(*wider), "seq");
   return planned;
+}
+
+Model PlanFlags::loadTensors() const {
+  if (kindOfModel(model.path) == ModelKind::Onnx) return model.load();
+  const Job whole = job();
+  Model loaded = load(whole, read(whole)).model;
+  if (!loaded.graph.traced) return loaded;
+  const auto traced = loadRuntime(loaded.graph, whole.runtime);
+  for (const Buffer& buffer : traced->program().buffers) {
+    const auto id = static_cast<TensorId>(loaded.graph.tensors.size());
+    Tensor& tensor = loaded.graph.tensors.emplace_back();
+    tensor.name = fmt::format("{} #{}", buffer.name, id);
+    tensor.type = DataType::UInt8;
+    tensor.shape = {buffer.bytes};
+    tensor.origin = Tensor::Origin::Computed;
+    loaded.graph.main.nodes.push_back({.name = tensor.name, .outputs = {id}});
+  }
+  return loaded;
 }
 
 std::string PlanFlags::formatTraceFile(const Model& planned) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/genai_folder.h"
 #include "cli/sizes_flags.h"
 #include "cli/tracer/trace_sources.h"
 
@@ -34,10 +35,14 @@ struct PlanFlags {
   SizedModel load(const Job& job, const SourceModel& source,
                   SizesFlags::Sides sides = SizesFlags::Sides::OfTheData) const;
   PlannedModel plan(const Job& job, const SourceModel& source, PlanExtras extras = {}) const;
+  /// For the commands that name tensors. A trace knows only storages, which then stand as tensors of bytes.
+  Model loadTensors() const;
   /// The traces that were made for `planned`.
   std::string formatTraceFile(const Model& planned) const;
 
-  mutable std::shared_ptr<StoredTraces> traces;  ///< Once they are read.
+  // Once they are read.
+  mutable std::shared_ptr<StoredTraces> traces;
+  mutable std::optional<GenAiFolder> genAi;
 };
 
 }  // namespace memplan

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,14 @@ struct RuntimeVersion {
 /// Runtime options under the runtime's own names.
 using Settings = std::vector<std::pair<std::string, std::string>>;
 
+/// The tensors that ONNX Runtime GenAI binds, by name.
+struct GenAiJob {
+  std::set<std::string> pasts;
+  std::set<std::string> presents;
+  std::string logits;
+  bool sharesCache = false;  ///< Each present is written into its past.
+};
+
 /// How the model is deployed.
 struct RuntimeOptions {
   RuntimeKind kind = RuntimeKind::OrtCuda;
@@ -44,7 +53,8 @@ struct RuntimeOptions {
   /// The most work space that a node takes, by operator, where memplan does not know it.
   std::map<std::string, int64_t> scratch;
   bool allowsUnknownScratch = false;  ///< Where no verdict is asked for. It is then left out, with a caveat.
-  TorchJob torch;                     ///< Only for RuntimeKind::Torch.
+  std::optional<GenAiJob> genAi;
+  TorchJob torch;  ///< Only for RuntimeKind::Torch.
 
   bool isOrt() const { return kind == RuntimeKind::OrtCuda || kind == RuntimeKind::OrtCpu; }
   bool runsOnHost() const { return kind == RuntimeKind::OrtCpu; }

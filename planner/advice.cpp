@@ -163,11 +163,15 @@ std::vector<Advice> Adviser::adviseChanges(const Plan& plan, const Job& job) con
   forEachInParallel(advice.size(), [&](size_t i) {
     const Job changed = job.under(helpful[i].options);
     // With no budget, the live bytes are all there is to say.
-    advice[i] = job.budget.bytes ? judged(Advice::Kind::Change, *judges[i], changed)
-                                 : Advice{.job = changed,
-                                          .runtime = judges[i]->runtime(),
-                                          .fits = true,
-                                          .liveBytes = judges[i]->prover().prove(plan.domain)->bytes};
+    // Nor need a batch be judged again that is far below the largest.
+    const auto largest = findLargestBatch(*judges[i], model_, accepted_, changed);
+    advice[i] = job.budget.bytes && largest.value_or(0) < 2 * plan.batch
+                    ? judged(Advice::Kind::Change, *judges[i], changed)
+                    : Advice{.job = changed,
+                             .runtime = judges[i]->runtime(),
+                             .fits = true,
+                             .maxBatch = largest,
+                             .liveBytes = judges[i]->prover().prove(plan.domain)->bytes};
     advice[i].summary = helpful[i].summary;
   });
   // One that saves only workspace must show in the batch.

@@ -21,14 +21,20 @@ Domain upToBatch(const Domain& accepted, int64_t batch) {
   return dimension ? accepted.within(*dimension, {0, std::max(batch, batchesOf(accepted).hull().lo)}) : accepted;
 }
 
+std::optional<int64_t> findLargestBatch(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job) {
+  if (!job.budget.bytes || batchesOf(*model.asked).count() <= 1) return std::nullopt;
+  const Domain shapes = shapesOf(job, accepted);
+  return judge.largest(
+      batchesOf(shapes), [&](int64_t batch) { return std::vector{upToBatch(shapes, batch)}; },
+      capacityOf(*judge.runtime(), job.budget));
+}
+
 Decision decide(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job) {
   const Domain shapes = shapesOf(job, accepted);
   const IntSet batches = batchesOf(shapes);
   const int64_t capacity = capacityOf(*judge.runtime(), job.budget);
   const auto upTo = [&](int64_t batch) { return std::vector{upToBatch(shapes, batch)}; };
-  Decision decision;
-  if (job.budget.bytes && batchesOf(*model.asked).count() > 1)
-    decision.maxBatch = judge.largest(batches, upTo, capacity);
+  Decision decision{.maxBatch = findLargestBatch(judge, model, accepted, job)};
   const int64_t open = std::max(decision.maxBatch.value_or(0), batches.hull().lo);
   decision.batch = job.inputs.batch.value_or(model.batchIsOpen ? open : batches.hull().hi);
   decision.batchIsRejected = !batches.contains(decision.batch);

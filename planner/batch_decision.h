@@ -33,6 +33,9 @@ Domain shapesOf(const Job& job, Domain accepted);
 Domain upToBatch(const Domain& accepted, int64_t batch);
 IntSet batchesOf(const Domain& accepted);
 
+/// Empty with no budget, or no batch that varies.
+std::optional<int64_t> findLargestBatch(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job);
+
 /// A batch fits only if it is at most the largest safe batch, so the two never disagree.
 Decision decide(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job);
 

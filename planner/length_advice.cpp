@@ -29,12 +29,13 @@ void adviseLengths(Plan& plan, const ModelView& wider, const std::string& dimens
   if (!lengths.contains(asked / 2)) return;
   job.inputs.batch = plan.batch;
   job.inputs.atMost = {{dimension, asked / 2}};
-  const Decision decision = decide(judge, wider, *wider.asked, job);
-  const Advice halved{.job = job,
-                      .summary = fmt::format("sequences of at most {}", withCommas(asked / 2)),
-                      .fits = decision.fits(),
-                      .maxBatch = decision.maxBatch,
-                      .liveBytes = decision.answer.live.front().bytes};
+  const auto largest = findLargestBatch(judge, wider, *wider.asked, job);
+  const Advice halved{
+      .job = job,
+      .summary = fmt::format("sequences of at most {}", withCommas(asked / 2)),
+      .fits = largest ? plan.batch <= *largest : decide(judge, wider, *wider.asked, job).fits(),
+      .maxBatch = largest,
+      .liveBytes = judge.prover().prove(upToBatch(shapesOf(job, *wider.asked), plan.batch)).value_or(plan.live).bytes};
   if (halved.liveBytes >= plan.live.bytes) return;
   plan.advice.insert(llvm::find_if(plan.advice,
                                    [&](const Advice& other) {

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "cli/html/html_report.h"
+#include "cli/plan_flags.h"
 #include "cli/report/diagnosis_report.h"
 #include "core/byte_size.h"
 #include "core/error.h"
@@ -89,7 +90,7 @@ class SuspectModelFlags {
   void declare(std::vector<Flag>& flags) {
     const size_t first = flags.size();
     model_.declare(flags);
-    flags[first] = {"--model", "FILE", "An ONNX model, to name the tensors that match a failed request", &model_.path};
+    flags[first] = {"--model", "FILE", "The model, to name the tensors that match a failed request", &model_.path};
     flags.push_back(precisionFlag());
     budget_.declare(flags);
   }
@@ -100,7 +101,7 @@ class SuspectModelFlags {
   Model load() const {
     ModelFlags flags = model_;
     flags.inputs.searchBatch = flags.batch.empty();
-    Model model = flags.load();
+    Model model = PlanFlags{.model = flags, .runtime = runtime_}.loadTensors();
     if (const auto precision = runtime_.parse().precision) model.graph = convertPrecision(model.graph, *precision);
     return model;
   }

@@ -95,7 +95,7 @@ class InitCommand final : public Command {
                                                     : fs::absolute(path).lexically_normal().lexically_proximate(
                                                           fs::absolute(output_).lexically_normal().parent_path());
     std::vector<std::string> ranges;
-    for (const Dimension& dimension : startingRanges(source))
+    for (const Dimension& dimension : flags.genAi ? std::vector<Dimension>() : startingRanges(source))
       ranges.push_back(tomlString(dimension.name) + " = " + tomlString(dimension.values.toString()));
     const int minor =
         std::max(installedOrtVersion().value_or(RuntimeVersion{1, kNewestOrtMinor}).minor, kOldestOrtMinor);

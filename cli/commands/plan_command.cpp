@@ -34,7 +34,7 @@ class PlanCommand final : public Command {
 
   ExitCode run(Console& console) override {
     Job job = plan_.job();
-    if (!trace_.empty() && kindOfModel(job.modelPath) == ModelKind::Onnx)
+    if (!trace_.empty() && !isModule(kindOfModel(job.modelPath)))
       throw BadInput("--save-trace is for a PyTorch model; an ONNX file needs no PyTorch as it is");
     emit_.prepare(job, json);
     emit_.fillGaps(job, plan_.sizes);

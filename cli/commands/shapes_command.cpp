@@ -42,7 +42,7 @@ class ShapesCommand final : public Command {
     model_.inputs.searchBatch = true;
     model_.inputs.pointFlag = "--at";
     if (!at_.empty()) model_.inputs.points = {at_};
-    const Model model = load();
+    const Model model = PlanFlags{.model = model_}.loadTensors();
     const Validity validity = findValidity(model.domain, model.graph.requirements);
     const std::optional<Point> point = chosenPoint(model);
     const Requirement* cause = point                     ? findRejection(model.graph.requirements, *point)
@@ -72,25 +72,6 @@ class ShapesCommand final : public Command {
   }
 
  private:
-  /// A trace knows storages and not tensors, so those of a PyTorch model are listed by their bytes.
-  Model load() const {
-    const PlanFlags flags{.model = model_};
-    if (kindOfModel(model_.path) == ModelKind::Onnx) return model_.load();
-    const Job job = flags.job();
-    Model model = flags.load(job, flags.read(job)).model;
-    const auto runtime = loadRuntime(model.graph, job.runtime);
-    for (const Buffer& buffer : runtime->program().buffers) {
-      Tensor& tensor = model.graph.tensors.emplace_back();
-      tensor.name = fmt::format("{} #{}", buffer.name, model.graph.tensors.size());
-      tensor.type = DataType::UInt8;
-      tensor.shape = {buffer.bytes};
-      tensor.origin = Tensor::Origin::Computed;
-      model.graph.main.nodes.push_back(
-          {.name = tensor.name, .outputs = {static_cast<TensorId>(model.graph.tensors.size() - 1)}});
-    }
-    return model;
-  }
-
   /// Without --at there is a point only where the other flags leave one shape; an open batch then counts as 1.
   std::optional<Point> chosenPoint(const Model& model) const {
     const bool isSettled = llvm::all_of(model.domain.dimensions, [&](const Dimension& dimension) {

@@ -103,6 +103,7 @@ void EmitFlag::prepare(Job& job, bool json) const {
   if (!isGiven()) return;
   const ConfigFormat& format = findConfigFormat(name);
   if (json) throw BadInput("--emit and --json both replace the report; give one of them");
+  if (job.runtime.genAi) throw BadInput("--emit writes nothing that GenAI reads; leave it out");
   if (format.printsTunedSettings && format.suits(job.runtime.kind)) job.runtime.tuned = true;
   if (format.write == writeTritonConfig) adaptToTriton(job);
 }

@@ -20,6 +20,9 @@ std::string describePart(const Model& model, const Plan& plan, Buffer::Kind kind
   if (perToken)
     return fmt::format("at the peak; {} for each token, and {} at the end", formatBytes(*perToken),
                        formatBytes(evaluate(plan.runtime->facts().cacheBytes, plan.live.witness)));
+  if (kind == Buffer::Kind::Cache)
+    return formatBytes(evaluate(plan.runtime->facts().cacheBytes, plan.live.witness) / plan.batch) +
+           " for each request";
   return kind == Buffer::Kind::OptimizerState ? plan.job.runtime.torch.optimizer : "at the peak";
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/tracer/model_kind.h"
+#include "cli/model_kind.h"
 #include "job/trace.h"
 #include "measure/validate/validation.h"
 

@@ -33,12 +33,13 @@ OrtProgram programOf(const Graph& graph, const RuntimeOptions& options, int capa
                                              .minorVersion = modelledOrtMinor(options.version),
                                              .optimizationLevel = settings.optimizationLevel,
                                              .memoryReuse = settings.memoryReuse,
-                                             .ioBinding = options.ioBinding,
+                                             .ioBinding = options.ioBinding || options.genAi,
                                              .prefersChannelsLast = settings.prefersChannelsLast,
                                              .scratchByOperator = options.scratch,
                                              .needsAllScratch = !options.allowsUnknownScratch,
                                              .workspace = target,
                                              .capability = capability});
+  if (options.genAi) built.genAi = handBuffersToGenAi(built.program, *options.genAi);
   if (options.concurrency == 1) return built;
   for (Buffer& buffer : built.program.buffers) buffer.bytes = buffer.bytes * options.concurrency;
   for (Workspace& workspace : built.program.workspaces) workspace.mostBytes = workspace.mostBytes * options.concurrency;
@@ -105,8 +106,9 @@ void OrtRuntime::describe() {
       facts_.variants.push_back(join(parts, ", "));
     }
   }
-  facts_.hasTunedSettings = true;
-  facts_.canLimit = settings.usesArena;
+  facts_.hasTunedSettings = !options_.genAi;
+  if (const auto& genAi = model_->built.genAi) facts_.cacheBytes = genAi->cacheBytes, facts_.isEstimate = true;
+  facts_.canLimit = settings.usesArena && !options_.genAi;
   facts_.limitBytes = settings.arena.limit == kInfinity ? 0 : settings.arena.limit;
   facts_.bytesBesideLimit = settings.cuda ? 0 : model_->built.program.weightBytes();
   facts_.presizesRegion = options_.tuned && settings.usesArena;
@@ -130,11 +132,27 @@ void OrtRuntime::listCaveats() {
         "fragmentation, which covers every interleaving tried but is not proved; a session per worker needs no such "
         "allowance.",
         options_.concurrency, kInterleavingAllowance));
+  if (options_.genAi)
+    caveats.emplace_back("GenAI keeps the cache and the logits in a second arena, whose growth counts at its worst.");
   if (options_.ioBinding)
     caveats.emplace_back("With IOBinding, each run's outputs are taken to be dropped before the next run starts.");
 }
 
 Fit OrtRuntime::fit(const FitQuestion& question) const {
+  if (!model_->built.genAi) return fitInSession(question);
+  int64_t slack = 0;
+  for (const ShapeRange& range : question.ranges) slack = std::max(slack, model_->built.genAi->slackAt(range.heaviest));
+  if (slack >= question.capacity) return {};
+  FitQuestion rest = question;
+  if (rest.capacity != kInfinity) rest.capacity -= slack;
+  Fit fit = fitInSession(rest);
+  fit.reservedBytes += slack;
+  if (fit.leastCapacity) *fit.leastCapacity += slack;
+  if (!fit.holds) fit.order = {};  // It fails only where the other arena has taken all that it can.
+  return fit;
+}
+
+Fit OrtRuntime::fitInSession(const FitQuestion& question) const {
   const OrtSettings& settings = session_.settings;
   if (!settings.usesArena) return fitWithoutArena(*this, question);
   Fit fit = facts_.presizesRegion ? fitInOneRegion(*this, question) : fitInGrowingArena(*this, question);

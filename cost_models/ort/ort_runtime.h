@@ -39,6 +39,7 @@ class OrtRuntime final : public Runtime {
   std::optional<Arena> loadedArena(int64_t capacity, size_t weightOrder) const;
 
  private:
+  Fit fitInSession(const FitQuestion& question) const;
   void describe();
   void listCaveats();
   int64_t weightPageRounding() const;

@@ -48,7 +48,7 @@ class PatternLayout {
 
 ReplayScript::Action actionOf(const Event& event, Buffer::Kind kind, bool inPattern) {
   using enum ReplayScript::Action;
-  if (kind == Buffer::Kind::Direct) return event.allocates ? AllocateDirect : FreeDirect;
+  if (kind == Buffer::Kind::Direct || kind == Buffer::Kind::Cache) return event.allocates ? AllocateDirect : FreeDirect;
   if (!event.allocates) return Free;
   return inPattern || kind == Buffer::Kind::Activation ? AllocateInPattern : Allocate;
 }

@@ -35,6 +35,8 @@ constexpr size_t kMostExtension = 6;
 constexpr int64_t kLeastGain = 100;
 /// A climb from one state ends after this many steps without a gain.
 constexpr size_t kStepsWithoutGain = 60;
+/// The small pool is set aside only where it holds under one part in this many of a run.
+constexpr int64_t kMostSetAsideShare = 16;
 
 class CacheWalker {
  public:
@@ -50,6 +52,7 @@ class CacheWalker {
     for (const Rung& rung : grid_.rungs) largestSegment_ = std::max(largestSegment_, segmentFor(rung.largestBytes));
     for (const ShapeRange& range : hasCache() ? question.ranges : std::vector<ShapeRange>())
       countSupply(sizer.at(range.heaviest));
+    if (hasCache() && sizer.program().events.size() * kLeastCacheStates > kCacheWalkWork) setSmallPoolAside();
   }
 
   CacheWalk run() && {
@@ -106,6 +109,7 @@ class CacheWalker {
 
   std::shared_ptr<const SizedRun> sized(const Point& shape, double workspaceShare) const {
     auto run = std::make_shared<SizedRun>(sizer_.at(shape));
+    for (const BufferId buffer : setAside_) run->bufferBytes[buffer] = 0;
     for (int64_t& bytes : run->workspaceBytes)
       bytes = static_cast<int64_t>(static_cast<double>(bytes) * workspaceShare);
     return run;
@@ -122,6 +126,29 @@ class CacheWalker {
     if (!keepsCache) process->allocator().emptyCache();
     state.started = std::move(process);
     state.first = first.point;
+  }
+
+  /// A long program spends most of a walk in the small pool, which lends nothing to the large one and holds little.
+  /// So the buffers that are always small are replayed once, alone, and what they pin at most counts at every state.
+  void setSmallPoolAside() {
+    SizedRun small = sizer_.at(question_.ranges.front().heaviest);
+    const int64_t beyondWeights = small.peakLiveBytes - weightBytes_;
+    for (const ShapeRange& range : llvm::drop_begin(question_.ranges))
+      std::ranges::transform(small.bufferBytes, sizer_.at(range.heaviest).bufferBytes, small.bufferBytes.begin(),
+                             std::ranges::max);
+    std::vector<BufferId> buffers;
+    for (BufferId buffer = 0; buffer < small.bufferBytes.size(); ++buffer) {
+      int64_t& bytes = small.bufferBytes[buffer];
+      bytes = bytes <= CachingAllocator::kSmallRequestBytes ? bytes : 0;
+      if (bytes > 0) buffers.push_back(buffer);
+    }
+    std::ranges::fill(small.workspaceBytes, 0);
+    TorchProcess process = loaded_;
+    const int64_t before = process.allocator().reservedBytes();
+    const int64_t pinned = process.run(small).peakReservedBytes - before;
+    if (pinned > beyondWeights / kMostSetAsideShare) return;
+    setAside_ = std::move(buffers);
+    setAsideBytes_ = pinned;
   }
 
   void countSupply(const SizedRun& run) {
@@ -231,7 +258,7 @@ class CacheWalker {
     RunOutcome outcome;
     process.iterate(*state.runner, outcome);
     ++walk_.runs;
-    state.pinnedBytes = process.allocator().peakPinnedBytes();
+    state.pinnedBytes = process.allocator().peakPinnedBytes() + setAsideBytes_;
     const int64_t beyondWeights = state.pinnedBytes - weightBytes_;
     const int64_t needed = state.pinnedBytes + (hasCache() ? std::max(beyondWeights / kUntriedStatesShare,
                                                                       largestSegment_ / kUntriedSegmentShare)
@@ -253,6 +280,8 @@ class CacheWalker {
   int64_t largestSegment_ = 0;
   /// The most segments of a size or more that the cache can have, by half octaves down from the largest.
   std::array<int64_t, 16> supply_{};
+  std::vector<BufferId> setAside_;
+  int64_t setAsideBytes_ = 0;
   size_t lastGain_ = 0;
   CacheWalk walk_;
 };

@@ -33,7 +33,7 @@ void TorchProcess::iterate(const SizedRun& run, RunOutcome& outcome) {
   for (size_t e = lasting.size(); e < events.size(); ++e) {
     const Event& event = events[e];
     while (madeLasting_ < lasting.size() && lasting[madeLasting_].firstUse <= e && !outcome.oom) {
-      request(run.bufferBytes[lasting[madeLasting_].buffer], event.step, outcome);
+      if (const int64_t bytes = run.bufferBytes[lasting[madeLasting_].buffer]) request(bytes, event.step, outcome);
       madeLasting_ += outcome.oom ? 0 : 1;
     }
     for (; workspace < workspaces.size() && workspaces[workspace].beforeEvent <= e; ++workspace) {

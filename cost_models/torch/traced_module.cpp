@@ -54,7 +54,7 @@ class TracedModule final : public TorchModule {
     return std::ranges::count(trace_.pieces, ++way_, &Trace::Piece::way) > 0;
   }
 
-  double margin() const override { return trace_.caveats.empty() ? 0.10 : 0.20; }
+  double margin() const override { return trace_.caveats.empty() ? 0.04 : 0.15; }
   std::vector<std::string> caveats() const override { return trace_.caveats; }
   Expr cacheBytes() const override { return cacheBytes_; }
 

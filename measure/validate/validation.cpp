@@ -147,6 +147,7 @@ MachineNeeds needsOf(const RuntimeOptions& options, bool replay, const std::stri
         "validate runs one process that keeps whole outputs; for --ddp, --fsdp, --concat-outputs or --drop-output, use "
         "--replay");
   if (replay || isModule) return {.ort = false};
+  if (options.genAi) throw BadInput("validate does not run GenAI; --replay makes the plan's allocations on the GPU");
   if (!options.isOrt())
     throw BadInput(
         fmt::format("validate runs an ONNX file under ort-cuda and ort-cpu, and a PyTorch model from its code; for "

@@ -55,7 +55,9 @@ def write_model(tmp_path):
     """Saves a graph in ONNX's text syntax. `weights` are float32 shapes, left in a file that is absent."""
 
     def write(text, name="model.onnx", weights=None, rename=None):
-        model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 20, "custom" : 1]>' + text)
+        model = onnx.parser.parse_model(
+            '<ir_version: 9, opset_import: ["" : 20, "custom" : 1, "com.microsoft" : 1]>' + text
+        )
         for weight, shape in (weights or {}).items():
             tensor = model.graph.initializer.add(name=weight, dims=shape, data_type=1, data_location=1)
             tensor.external_data.add(key="location", value="weights.bin")

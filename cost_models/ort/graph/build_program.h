@@ -7,6 +7,7 @@
 
 #include "core/program.h"
 #include "cost_models/kernels/workspace.h"
+#include "cost_models/ort/genai_buffers.h"
 #include "cost_models/ort/graph/repacked_weight.h"
 
 namespace memplan {
@@ -41,6 +42,7 @@ struct OrtProgram {
   std::set<DataType> convolutionTypes;
   /// Whether prefer_nhwc could be planned.
   bool allowsChannelsLast = true;
+  std::optional<GenAiBuffers> genAi;
 };
 
 /// What ONNX Runtime requests and releases in one run of `graph`, with memory patterns off.

@@ -62,7 +62,7 @@ class FreeList {
 
  private:
   using Page = std::vector<Entry>;
-  static constexpr size_t kPageEntries = 256;
+  static constexpr size_t kPageEntries = 64;
 
   template <typename IsBelow>
   Place firstNot(IsBelow isBelow) const {

@@ -1,4 +1,4 @@
-#include "cli/tracer/model_kind.h"
+#include "cli/model_kind.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <re2/re2.h>
@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "cli/genai_folder.h"
 #include "cli/tracer/python_process.h"
 #include "core/text.h"
 #include "core/whole_text.h"
@@ -53,9 +54,11 @@ bool isModelName(const std::string& model, const std::string& folder) {
 ModelKind kindOfModel(const std::string& model) {
   if (PythonProcess::isParent()) return ModelKind::Served;
   if (isModelName(model, "")) return isFactoryName(model) ? ModelKind::Factory : ModelKind::Checkpoint;
+  const fs::path path = model;
+  if (!model.empty() && (path.filename() == kGenAiConfigName || fs::exists(statusOf(path / kGenAiConfigName))))
+    return ModelKind::GenAi;
   if (fs::is_regular_file(statusOf(model))) return kindOfFile(model);
-  return !model.empty() && fs::exists(statusOf(fs::path(model) / "config.json")) ? ModelKind::Checkpoint
-                                                                                 : ModelKind::Onnx;
+  return !model.empty() && fs::exists(statusOf(path / "config.json")) ? ModelKind::Checkpoint : ModelKind::Onnx;
 }
 
 }  // namespace memplan
