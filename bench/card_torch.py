@@ -11,7 +11,6 @@ from typing import Any
 import memplan
 import torch
 import transformers as hf
-from timing import ROOT
 from torch_runs import MODES, Dims, hard_order, loss_of, run_steps, without_values
 
 RANDOM_SHAPES = 4
@@ -44,21 +43,16 @@ MODELS: dict[str, tuple[Callable[[], torch.nn.Module], Input]] = {
     "gpt2_kv": (lambda: hf.GPT2LMHeadModel(hf.GPT2Config(n_layer=2)), TOKENS),
     "wav2vec2": (lambda: hf.Wav2Vec2ForCTC(hf.Wav2Vec2Config(num_hidden_layers=4)), SOUND),
 }
-# Their code branches on sizes too much to be traced over a range, so the zoo's export is planned.
-FROM_EXPORT = ("detr", "swin")
 
 
 def plan(name: str, mode: str, gpu: str, budget: int) -> list[dict[str, int]]:
     """As configured, and tuned."""
     make, given = MODELS[name]
-    options: Any = {"dim": given.ranges, "gpu": gpu, "vram": budget, **MODES[mode]}
-    if name in FROM_EXPORT:
-        options |= {"model": ROOT / f"models_zoo/{name}.onnx", "runtime": "torch"}
-    else:
-        example = given.at("meta", {"batch": 2, **{key: sizes[-1] for key, sizes in given.ranges.items()}})
-        axes = {given.name: [axis if isinstance(axis, str) else None for axis in given.axes]}
-        options |= {"model": without_values(make, "meta"), "example_inputs": example, "axes": axes}
-        options |= {"loss": loss_of, "retrace": False}
+    example = given.at("meta", {"batch": 2, **{key: sizes[-1] for key, sizes in given.ranges.items()}})
+    axes = {given.name: [axis if isinstance(axis, str) else None for axis in given.axes]}
+    options: Any = {"dim": given.ranges, "gpu": gpu, "vram": budget, "keep_outputs": 0, **MODES[mode]}
+    options |= {"model": without_values(make, "meta"), "example_inputs": example, "axes": axes}
+    options |= {"loss": loss_of, "retrace": False}
     plans = [memplan.plan(tuned=tuned, **options) for tuned in (False, True)]
     return [{"batch": each.max_batch or 0, "planned": each.total_bytes or 0} for each in plans]
 

@@ -48,8 +48,9 @@ def run_steps(
         with torch.set_grad_enabled(trains), torch.autocast("cuda", enabled="precision" in MODES[mode]):
             outputs = module(**batch)
             loss = loss_of(outputs) if trains else None
+        del outputs
         if loss is not None:
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
-        del batch, outputs, loss
+        del batch, loss

@@ -106,8 +106,9 @@ struct Trace {
   };
 
   TracedJob job;
-  Interval cards;         ///< The compute capabilities that give this very trace.
-  int64_t lastBatch = 0;  ///< Where the code loops over the batch: the largest that it holds for.
+  Interval cards;           ///< The compute capabilities that give this very trace.
+  int64_t lastBatch = 0;    ///< Where the code loops over the batch: the largest that it holds for.
+  bool fixesSizes = false;  ///< Some other dimension became a plain number, so it holds only up to the heaviest shape.
   /// In generation: a step is traced as it follows a prompt, so this dimension takes the tokens so far on top.
   std::string grows;
   std::vector<std::string> caveats;

@@ -178,6 +178,7 @@ Trace traceFromJson(const Json& json) {
       .job = jobFromJson(json.at("job")),
       .cards = {wholeNumber(json.at("cards").at(0), 0, kInfinity), wholeNumber(json.at("cards").at(1), 0, kInfinity)},
       .lastBatch = wholeNumber(json.at("last_batch"), 0, limits::kDimension),
+      .fixesSizes = json.at("fixes_sizes"),
       .grows = json.at("grows").is_null() ? "" : json.at("grows").get<std::string>(),
       .caveats = json.at("caveats")};
   for (const Json& parameter : listIn(json, "parameters")) trace.parameters.push_back(parameterFromJson(parameter));

@@ -113,7 +113,10 @@ void attachTraces(Model& model, std::shared_ptr<TraceSource> traces, const Job& 
   llvm::append_range(model.assumptions, outline.assumptions);
   model.graph.traced = traced;
 
-  const int64_t lastBatch = traced->traceOf(job.runtime, job.budget.capability).lastBatch;
+  const Trace& first = traced->traceOf(job.runtime, job.budget.capability);
+  for (size_t i = 0; first.fixesSizes && i < scope.ranges.size(); ++i)
+    scope.ranges[i].second = traced->dimensions[i].second.bounds();
+  const int64_t lastBatch = first.lastBatch;
   const std::optional<size_t> batch = model.domain.find(AxisRole::Batch);
   if (lastBatch == 0 || !batch) return;
   scope.batches = batchesToTrace(model, job);
@@ -132,7 +135,8 @@ std::optional<Model> withEveryLength(const Model& model, const SourceModel& sour
   TracedModel traced = *model.graph.traced;
   const TraceOutline& outline = traced.source->outline();
   const auto lengths = findNamed(traced.scope.ranges, kLength);
-  if (lengths == traced.scope.ranges.end()) return std::nullopt;
+  if (lengths == traced.scope.ranges.end() || traced.traceOf(job.runtime, job.budget.capability).fixesSizes)
+    return std::nullopt;
   lengths->second = lengthsToTrace(lengths->second, outline, job.runtime.torch);
   InputRequest request{.where = job.inputs.where};
   for (const Dimension& dimension : model.domain.dimensions)

@@ -168,6 +168,13 @@ def test_a_sliding_window_bounds_the_cache(cache):
     assert plan.json["generation"]["cache_bytes"] // TOKEN_BYTES == 4 * 64
 
 
+def test_code_that_fixes_the_length_gets_no_longest_prompt():
+    model = on_meta()
+    model.model.register_forward_pre_hook(lambda _, __, named: range(named["input_ids"].shape[1]) and None, with_kwargs=True)
+    plan = plan_of(model, dim={"seq": "1..64"}, generate=4, gpu="l4", vram="1G")
+    assert plan.json["generation"]["longest_prompt"] is None and "fixes seq" in str(plan)
+
+
 def test_a_prompt_has_logits_for_its_last_token_alone():
     model, options = on_meta(vocab_size=2**17), {"dim": {"seq": 1024}, "batch": 4}
     logits = 4 * 1024 * 2**17 * 2

@@ -31,11 +31,13 @@ class Coverage:
 
 
 def conditions_of(trace: Trace) -> list[Formula]:
-    """PyTorch's own choices are the general ones at a large shape. Only an open batch can be larger still."""
-    point = dict(trace.case.point)
-    larger = {**point, "batch": numpy.array([point.get("batch", 1) + 1, 1 << 20])}
-    open_ended = [choice for choice in trace.choices if "batch" in choice.dimensions]
-    failing = [choice for choice, row in zip(open_ended, tabulate(open_ended, larger), strict=True) if not row.all()]
+    """PyTorch's own choices are the general ones at a large shape, so only those count that a larger one turns."""
+    choices = [choice for choice in trace.choices if choice.dimensions & trace.open_ended]
+    larger = {
+        name: numpy.array([min(size + (name == "batch"), trace.spans[name][1]), trace.spans[name][1]])
+        for name, size in trace.case.point
+    }
+    failing = [choice for choice, row in zip(choices, tabulate(choices, larger), strict=True) if not row.all()]
     return sorted({*trace.branches, *failing}, key=lambda formula: formula.serial)
 
 
@@ -163,7 +165,10 @@ class Explorer:
             point: dict[str, Any] = dict(trace.case.point)
             for name in self._free_dimensions(trace) if unturned else ():
                 if any(name in condition.dimensions for condition in unturned):
-                    values = _values(self._bench.spans[name], _VALUES_ON_A_LINE)
+                    low, high = self._bench.spans[name]
+                    # Lengths past the job's own serve advice, which a trace of a fixed length cannot give.
+                    is_past = name == "seq" and name in traces[0].pinned_dimensions()
+                    values = _values((low, dict(traces[0].case.point)[name] if is_past else high), _VALUES_ON_A_LINE)
                     # The nearest such value keeps the shape as heavy as it can be, and the batch a likely one.
                     values = values[numpy.argsort(abs(values - point[name]), kind="stable")]
                     point[name] = values[tabulate(unturned, {**point, name: values}).sum(0).argmin()]

@@ -93,7 +93,7 @@ class Service:
         if job != self._job and not self._traces_changes:
             raise BadInputError("changes to the job are not traced")
         spans, point, grows = self._scope(question, job)
-        self._bench = self._bench or Workbench(self._subject, spans)
+        self._bench = self._bench or Workbench(self._subject, spans, point)
         gc.collect(0)  # the last copy of the module, where the collector is off
         module, writer, alike = prepare(self._subject, job), PieceWriter(), []
         batches: list[int | None] = question["batches"] or [None]
@@ -115,6 +115,7 @@ class Service:
             "job": asdict(job),
             "cards": [max(low for low, _ in alike), min(high for _, high in alike)],
             "last_batch": dict(coverage.main.case.point)["batch"] if loops else 0,
+            "fixes_sizes": bool(coverage.main.pinned_dimensions() - {"batch"}),
             "grows": grows,
             "caveats": _caveats(coverage),
             "parameters": describe_parameters(module, trains=job.train),

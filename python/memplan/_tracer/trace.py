@@ -39,6 +39,8 @@ class Case:
 @dataclass(frozen=True)
 class Trace:
     case: Case
+    spans: Mapping[str, Span]
+    open_ended: set[str]
     passes: list[list[Event]]
     branches: set[Formula]
     choices: set[Formula]
@@ -70,8 +72,9 @@ class Trace:
 class Workbench:
     """What traces of one subject share, so that each operator is worked out once at each point."""
 
-    def __init__(self, subject: Subject, spans: Mapping[str, Span]) -> None:
+    def __init__(self, subject: Subject, spans: Mapping[str, Span], first_point: Mapping[str, int]) -> None:
         self.subject, self.spans = subject, spans
+        self.open_ended = {name for name, size in first_point.items() if size < spans[name][1]}
         self._by_point: dict[object, tuple[Sizes, Kernels]] = {}
 
     def at(self, case: Case) -> tuple[Sizes, Kernels]:
@@ -120,7 +123,7 @@ class Tracer:
             raise UntraceableError(f"a size or a branch depends on a number that it reads at {self.values.last_number}")
         passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
-        return Trace(self._case, passes, *asked, self.values.zeros_given, self._attention.padding_saves)
+        return Trace(self._case, self._bench.spans, self._bench.open_ended, passes, *asked, self.values.zeros_given, self._attention.padding_saves)
 
     def _watch_module(self, stack: contextlib.ExitStack) -> None:
         recorder = self._recorder
