@@ -250,6 +250,13 @@ cudaError_t cudaDeviceGetAttribute(int* v, cudaDeviceAttr a, int) {
 CUresult cuDeviceGetAttribute(int* v, CUdevice_attribute a, CUdevice d) {
   return static_cast<CUresult>(cudaDeviceGetAttribute(v, static_cast<cudaDeviceAttr>(a), d));
 }
+// These six are for memplan's own look at the device.
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice* d, int) { return *d = 0, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) { return snprintf(name, size, "stand-in"), CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) { return *c = nullptr, CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuMemGetInfo(size_t* free, size_t* total) { return static_cast<CUresult>(cudaMemGetInfo(free, total)); }
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* active) {
   *flags = 0;
   *active = 1;
