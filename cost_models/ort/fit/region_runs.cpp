@@ -1,5 +1,6 @@
 #include "cost_models/ort/fit/region_runs.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace memplan {
@@ -17,7 +18,7 @@ constexpr size_t kHardestShare = 4;
 /// The likeliest runs to need more lie near this many that last outgrew a smaller size.
 constexpr size_t kRecentFailures = 6;
 /// Where rare runs spread far, rarer ones spread further: by this share of the gap between the hardest of the sample
-/// and the one that a tenth of it passes.
+/// and the one that a tenth of it passes. That is for the least sample; a larger one leaves less unseen.
 constexpr double kUntriedShareOfTail = 1.0 / 3;
 constexpr size_t kTailShare = 10;
 /// A varied run has sizes up to this share away.
@@ -54,7 +55,8 @@ RegionRuns::RegionRuns(const OrtRuntime& runtime, const FitQuestion& question)
   if (areAll_ || isGlance_) return;
   for (Run& run : runs_) measureSpread(run);
   sortBySpread();
-  untriedSpread_ = scaled(runs_.front().spread - runs_[runs_.size() / kTailShare].spread, kUntriedShareOfTail);
+  const double unseen = std::sqrt(static_cast<double>(kLeastSweepRuns) / static_cast<double>(sampleSize_));
+  untriedSpread_ = scaled(runs_.front().spread - runs_[runs_.size() / kTailShare].spread, kUntriedShareOfTail * unseen);
 }
 
 RegionRuns::Run RegionRuns::runAt(const Point& shape, WorkspaceChoice workspace) {
