@@ -2,6 +2,7 @@
 """Time and memory, each beside a peer in the same run.
 
 bench/speed.py plan        the whole plan, beside ONNX Runtime's symbolic_shape_infer
+bench/speed.py large       convolutional models on large cards
 bench/speed.py scaling     Grounding DINO, beside ten copies of it in one graph
 bench/speed.py check       50 models on one device, beside a plan for each
 bench/speed.py buckets CSV a list of widths and heights, beside equal-count and aspect-ratio buckets
@@ -49,6 +50,12 @@ def plan(scratch: Path) -> None:
             f"| {name} | {ours} | {peer} | {peer.seconds / ours.seconds:.0f} times | {peer.output.strip()} |",
             flush=True,
         )
+
+
+def large(_scratch: Path) -> None:
+    for name, budget in ("resnet50", "80G"), ("detr", "141G"):
+        cost = measure(MEMPLAN, ROOT / f"models_zoo/{name}.onnx", *ZOO[name], "--vram", budget, repeats=3)
+        print(f"| {name} at {budget} | {cost} |", flush=True)
 
 
 def scaling(scratch: Path) -> None:
@@ -171,7 +178,7 @@ def logs(scratch: Path) -> None:
 
 if __name__ == "__main__":
     benchmarks: dict[str, Callable[..., None]] = {
-        f.__name__: f for f in (plan, scaling, check, buckets, diagnose, logs)
+        f.__name__: f for f in (plan, large, scaling, check, buckets, diagnose, logs)
     }
     if len(sys.argv) < 2 or sys.argv[1] not in benchmarks:
         sys.exit(__doc__)

@@ -26,11 +26,12 @@ ZOO = {
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    processor_seconds: float  # on all cores together, which other load changes far less
     megabytes: float
     output: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.2f} s ({self.processor_seconds:.2f} s of processor time), {self.megabytes:,.0f} MB"
 
 
 def measure(*command: object, repeats: int = 5) -> Cost:
@@ -39,12 +40,14 @@ def measure(*command: object, repeats: int = 5) -> Cost:
     for _ in range(repeats):
         with tempfile.NamedTemporaryFile("r") as log:
             done = subprocess.run(
-                ["/usr/bin/time", "-qf", "%e %M", "-o", log.name, *map(str, command)], capture_output=True, text=True
+                ["/usr/bin/time", "-qf", "%e %U %S %M", "-o", log.name, *map(str, command)],
+                capture_output=True,
+                text=True,
             )
-            seconds, kibibytes = log.read().split()
+            seconds, user, system, kibibytes = map(float, log.read().split())
         if done.returncode > 1:
             raise RuntimeError(done.stderr)
-        costs.append(Cost(float(seconds), int(kibibytes) * 1024 / 1e6, done.stdout))
+        costs.append(Cost(seconds, user + system, kibibytes * 1024 / 1e6, done.stdout))
     return sorted(costs, key=lambda cost: cost.seconds)[repeats // 2]
 
 
