@@ -8,15 +8,20 @@ bench/torch_stand_in/run bench/language_accuracy.py batches [MODEL...]   the pla
 import argparse
 import contextlib
 import copy
+import json
 import multiprocessing
 import statistics
+import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import memplan
 import torch
 from language_runs import LanguageJob, hard_shapes, on_meta, padded_batch, run
+from timing import MEMPLAN
 
 JOBS = [
     LanguageJob("llama", 1024, generate=64),
@@ -112,21 +117,34 @@ def compare_peaks(job: LanguageJob, peers: bool) -> float:
     return float(abs(ours.runs[0].peak_live_bytes / real["allocated"] - 1))
 
 
-def compare_batches(job: LanguageJob) -> float:
-    """The planned batch as a share of the largest that holds. Over 1, the plan fails."""
+def attack(trace: Path, job: LanguageJob) -> Any:
+    """bench/adversary's search for an order of shapes that breaks the plan, on the allocator's model."""
+    flags = ["--gpu", GPU, "--vram", str(BUDGET), "--keep-outputs", "0", "--attack-effort", "2"]
+    flags += ["--train", "--optimizer", job.optimizer] if job.optimizer else []
+    return json.loads(subprocess.run([MEMPLAN.with_name("adversary"), trace, *flags], capture_output=True).stdout)
+
+
+def compare_batches(job: LanguageJob) -> tuple[float, float]:
+    """The planned batch as a share of the largest that holds in one order, and in any. Over 1, the plan fails."""
     options = {"gpu": GPU, "vram": BUDGET, "keep_outputs": 0, "retrace": False, **job.options()}
-    plan = memplan.plan(on_meta(job), dim={"seq": range(job.seq // 4, job.seq + 1)}, **options)
+    with tempfile.NamedTemporaryFile() as trace:
+        plan = memplan.plan(
+            on_meta(job), dim={"seq": range(job.seq // 4, job.seq + 1)}, save_trace=trace.name, **options
+        )
+        attacked = attack(Path(trace.name), job)
     planned, capacity = plan.max_batch or 0, BUDGET - plan.json["overhead"]["context_bytes"]
 
     def holds(batch: int) -> bool:
-        return for_real(job, hard_shapes(job, batch, 1 if job.generate else 4), capacity) is not None
+        return for_real(job, hard_shapes(job, batch, 1 if job.generate else 3), capacity) is not None
 
-    low, high = (planned, 2 * planned + 2) if not planned or holds(planned) else (0, planned)
-    while high - low > max(1, low // 50):
-        middle = (low + high) // 2 if high < 3 * low // 2 else low + max(low // 4, 1)
+    low, high = (planned, planned * 8 // 5 + 2) if holds(planned) else (0, planned)
+    while high - low > max(1, low // 16):
+        middle = (low + high) // 2
         low, high = (middle, high) if holds(middle) else (low, middle)
-    print(f"| {job} | {planned} | {low} | {planned / max(low, 1):.0%} |", flush=True)
-    return planned / low if low else 1 + planned
+    allowed = 0 if attacked.get("broken") else min(attacked.get("allowed", low), low)
+    shares = planned / max(low, 0.5), planned / max(allowed, 0.5)
+    print(f"| {job} | {planned} | {low} | {shares[0]:.0%} | {allowed} | {shares[1]:.0%} |", flush=True)
+    return shares
 
 
 def main() -> int:
@@ -140,10 +158,12 @@ def main() -> int:
     if options.action == "peaks":
         print("| model | job | allocated MiB | weights | allocated | reserved | accelerate | MemTracker |")
         return int(max(compare_peaks(job, not options.no_peers) for job in jobs) > 0.03)
-    print("| model | job | planned | by trial | share |")
+    print("| model | job | planned | one order | share | any order | share |")
     shares = [compare_batches(job) for job in jobs]
-    print(f"{sum(share > 1 for share in shares)} fail; the median share is {statistics.median(shares):.0%}")
-    return int(max(shares) > 1)
+    for title, column in zip(("one order", "any order"), zip(*shares, strict=True), strict=True):
+        figures = f"median {statistics.median(column):.0%}, least {min(column):.0%}"
+        print(f"{title}: {sum(share > 1 for share in column)} of {len(column)} fail; {figures}")
+    return int(max(map(max, shares)) > 1)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,13 @@ def compare_peaks(card: StandInCard, name: str, mode: str) -> bool:
     dims = largest_shape(name, 8)
     real = on_stand_in(card, name, mode, [dims] * (2 if "train" in MODES[mode] else 1), workspace=0)
     ours = memplan.simulate(
-        build(name, "meta"), inputs_of(name, dims, "meta"), runs=[dims], workspace="none", keep_outputs=0, loss=loss_of, **MODES[mode]
+        build(name, "meta"),
+        inputs_of(name, dims, "meta"),
+        runs=[dims],
+        workspace="none",
+        keep_outputs=0,
+        loss=loss_of,
+        **MODES[mode],
     ).runs[0]
     errors = ours.peak_live_bytes / real["allocated"] - 1, ours.reserved_bytes / real["reserved"] - 1
     print(
@@ -96,7 +102,15 @@ def compare_peaks(card: StandInCard, name: str, mode: str) -> bool:
 def check_verdict(card: StandInCard, name: str, mode: str) -> bool:
     top = largest_shape(name, 2)
     ranges = {dimension: range(size // 4, size + 1) for dimension, size in top.items() if dimension != "batch"}
-    options = {"dim": ranges, "gpu": card.gpu, "vram": BUDGET, "loss": loss_of, "retrace": False, "keep_outputs": 0, **MODES[mode]}
+    options = {
+        "dim": ranges,
+        "gpu": card.gpu,
+        "vram": BUDGET,
+        "loss": loss_of,
+        "retrace": False,
+        "keep_outputs": 0,
+        **MODES[mode],
+    }
     plan = memplan.plan(build(name, "meta"), inputs_of(name, top, "meta"), **options)
     shapes = hard_order(plan.batch, ranges, RANDOM_SHAPES)
     real = on_stand_in(card, name, mode, shapes, capacity=BUDGET, context=plan.json["overhead"]["bytes"])

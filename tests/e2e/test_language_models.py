@@ -170,7 +170,9 @@ def test_a_sliding_window_bounds_the_cache(cache):
 
 def test_code_that_fixes_the_length_gets_no_longest_prompt():
     model = on_meta()
-    model.model.register_forward_pre_hook(lambda _, __, named: range(named["input_ids"].shape[1]) and None, with_kwargs=True)
+    model.model.register_forward_pre_hook(
+        lambda _, __, named: range(named["input_ids"].shape[1]) and None, with_kwargs=True
+    )
     plan = plan_of(model, dim={"seq": "1..64"}, generate=4, gpu="l4", vram="1G")
     assert plan.json["generation"]["longest_prompt"] is None and "fixes seq" in str(plan)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -10,6 +11,9 @@ from torch.utils import checkpoint
 
 AMPERE = 80
 _NEWEST = 1000
+# Of each generation's fastest card. Transformers gathers experts' weights for more tokens on a faster one.
+_MOST_BYTES_PER_SECOND = {8: 2.1e12, 9: 4.9e12, 10: 8e12}
+_BUS_BITS = 4096
 
 
 class Card:
@@ -33,6 +37,11 @@ class Card:
         self.is_at_least(10 * major + 10)
         return major, minor
 
+    def _properties(self, *_: object) -> Any:
+        major, minor = self._major_and_minor()
+        clock_kilohertz = _MOST_BYTES_PER_SECOND.get(major, 1.8e12) / (2e3 * _BUS_BITS / 8)
+        return SimpleNamespace(major=major, minor=minor, memory_clock_rate=clock_kilohertz, memory_bus_width=_BUS_BITS)
+
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         """Answers what code asks of torch.cuda once it has seen a CUDA tensor. No driver is touched."""
@@ -42,8 +51,9 @@ class Card:
             with mock.patch.object(torch.cuda, "is_available", lambda: True):
                 set_up_autocast(context, "cuda" if device_type == "meta" else device_type, *args, **kwargs)
 
-        answers = {
+        answers: dict[str, Any] = {
             "get_device_capability": self._major_and_minor,
+            "get_device_properties": self._properties,
             "is_bf16_supported": lambda *_, **__: True,
             "is_current_stream_capturing": lambda: False,
             "current_device": lambda: 0,

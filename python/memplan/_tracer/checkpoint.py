@@ -91,7 +91,7 @@ def _build(config: Any, job: Job, *, trusts_code: bool) -> Any:
         auto = next((key for key, kind in own.items() if str(kind).endswith(f".{named}")), generator)
         return getattr(transformers, auto).from_config(config, trust_remote_code=True)
     kind = getattr(transformers, named, None)
-    if isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel):
+    if kind and transformers.PreTrainedModel in getattr(kind, "__mro__", ()):
         if kind.can_generate() or not job.generate:
             return kind(config)
     elif not job.generate:

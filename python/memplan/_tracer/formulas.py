@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -15,7 +15,7 @@ import numpy
 Span = tuple[int, int]  # both ends included
 
 # What each kind of formula does with the values of its parts, which may be arrays.
-_APPLY: dict[str, Callable[..., Any]] = {
+_APPLY: dict[str, Any] = {
     "product": lambda *factors: functools.reduce(operator.mul, factors),
     "div": lambda a, b: a // (b + (b == 0)),
     "min": lambda a, b: b + (a - b) * (a < b),
@@ -46,7 +46,7 @@ class Formula:
         """`point` may hold arrays. `known` keeps the values of shared parts."""
         if self not in known:
             if self.kind == "dim":
-                known[self] = point.get(*self.dimensions, self.value)
+                known[self] = point.get(min(self.dimensions), self.value)
             else:
                 known[self] = self.applied_to([part.at(point, known) for part in self.parts])
         return known[self]

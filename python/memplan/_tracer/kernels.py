@@ -59,7 +59,8 @@ class _Result:
 def _recipe(results: Any, tensors: Sequence[torch.Tensor]) -> Callable[[Sequence[torch.Tensor]], Any] | None:
     """How to make such results again. None where that takes the operator itself."""
     storages = [tensor.untyped_storage()._cdata for tensor in tensors]
-    parts, fresh = [], set()
+    parts: list[_Result | None] = []
+    fresh: set[int] = set()
     for result in results if isinstance(results, list | tuple) else [results]:
         if result is None:
             parts.append(None)

@@ -25,7 +25,7 @@ _aten = torch.ops.aten
 _READS = {_aten._local_scalar_dense.default, _aten.item.default}
 _COMPARES = {_aten.equal.default, _aten.allclose.default}
 # C++ code that takes no formulas asks for these.
-_PLAIN_SIZES = {
+_PLAIN_SIZES: dict[Any, Any] = {
     _aten.size.default: lambda tensor: [int(size) for size in tensor.shape],
     _aten.stride.default: lambda tensor: [int(size) for size in tensor.stride()],
     _aten.numel.default: lambda tensor: int(tensor.numel()),

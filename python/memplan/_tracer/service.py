@@ -4,7 +4,6 @@ import gc
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib import import_module
-from typing import Any
 
 from memplan._errors import BadInputError, MemplanError, UndecidedError
 from memplan._tracer.card import Card

@@ -150,7 +150,7 @@ class Node(SymNode):
 
     def wrap_float(self, value: float) -> "Node":
         ratio = Fraction(value if math.isfinite(value) else 0).limit_denominator(_FINEST_FRACTION)
-        return Node(self.sizes, float, value, *map(self.sizes.number, ratio.as_integer_ratio()))
+        return Node(self.sizes, float, value, self.sizes.number(ratio.numerator), self.sizes.number(ratio.denominator))
 
     def clone(self) -> "Node":
         return self

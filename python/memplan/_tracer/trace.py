@@ -123,7 +123,15 @@ class Tracer:
             raise UntraceableError(f"a size or a branch depends on a number that it reads at {self.values.last_number}")
         passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
-        return Trace(self._case, self._bench.spans, self._bench.open_ended, passes, *asked, self.values.zeros_given, self._attention.padding_saves)
+        return Trace(
+            self._case,
+            self._bench.spans,
+            self._bench.open_ended,
+            passes,
+            *asked,
+            self.values.zeros_given,
+            self._attention.padding_saves,
+        )
 
     def _watch_module(self, stack: contextlib.ExitStack) -> None:
         recorder = self._recorder
@@ -170,7 +178,8 @@ class Tracer:
 
     def _note_cache(self, outputs: Any) -> None:
         fields = outputs if isinstance(outputs, Mapping) else {}
-        for _, tensor in named_tensors([fields.get("past_key_values"), fields.get("cache_params")]):
+        tensors = named_tensors([fields.get("past_key_values"), fields.get("cache_params")])
+        for tensor in {tensor.untyped_storage()._cdata: tensor for _, tensor in tensors}.values():
             self._recorder.refer("cache", tensor)
 
     def _step(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Event]:
