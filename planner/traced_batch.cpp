@@ -11,7 +11,7 @@ int64_t findLargestTracedBatch(const ModelView& model, const Job& job, int64_t f
   constexpr int64_t kMostBatch = 512;
   constexpr int64_t kNearEnough = 20;
   int64_t fitting = 0;
-  int64_t failing = kMostBatch + 1;
+  int64_t failing = std::max(kMostBatch, first) + 1;
   std::optional<std::pair<int64_t, int64_t>> earlier;  // A batch, and what it needs.
   int64_t batch = first;
   for (int traces = 0; traces < kMostTraces; ++traces) {

@@ -169,6 +169,12 @@ def test_a_loop_over_the_batch_is_traced_at_the_batch_that_it_is_given():
     assert 24 <= plan.max_batch <= 29 and plan.live.bytes == plan.max_batch * 65 * 4 * MIB
 
 
+def test_a_loop_that_only_large_batches_take_is_traced_at_the_batch_too():
+    module = as_module(lambda x: [row.repeat(64) for row in x] if x.shape[0] > 4 else x.exp())
+    assert one_step(module, torch.ones(2, 256), batch=4).live.bytes == 4 * 2 * 1024
+    assert 24 <= one_step(module, torch.ones(2, MIB), vram="8G").max_batch <= 29
+
+
 def test_a_cache_in_the_modules_code_gets_no_tensor_that_a_real_run_would_find():
     table = functools.cache(lambda length, device: torch.ones(length, 256, device=device))
     module = as_module(lambda x: table(x.shape[1], x.device))

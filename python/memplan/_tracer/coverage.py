@@ -28,6 +28,12 @@ class Coverage:
     elsewhere: list[Trace] = field(default_factory=list)
     besides: list[Trace] = field(default_factory=list)
     has_gaps: bool = False  # some branch was never turned
+    looping_batch: int = 0  # the least at which the code was seen to loop over the batch
+
+    def note_loop(self, trace: Trace) -> None:
+        if "batch" in trace.pinned_dimensions():
+            batch = dict(trace.case.point)["batch"]
+            self.looping_batch = min(self.looping_batch or batch, batch)
 
 
 def conditions_of(trace: Trace) -> list[Formula]:
@@ -84,6 +90,7 @@ class Explorer:
     def cover(self, first: Case, others: Sequence[Case]) -> Coverage:
         """`others` are traced in any case."""
         coverage = Coverage(self.trace(first))
+        coverage.note_loop(coverage.main)
         self._turn_branches(coverage, [replace(coverage.main.case, point=case.point) for case in others])
         main = coverage.main
         cases = [replace(main.case, reversed_sites=main.case.reversed_sites ^ {site}) for site in main.decisions]
@@ -99,9 +106,15 @@ class Explorer:
         def moved(trace: Trace) -> Case:
             return _at(trace.case, {**dict(trace.case.point), **changes})
 
-        elsewhere = [trace for old in known.elsewhere if (trace := self._try(moved(old)))]
+        cases = [moved(old) for old in known.elsewhere]
+        if changes and "batch" not in known.main.pinned_dimensions():
+            # Only some batches loop. The others keep their own traces.
+            cases = [old.case for old in (known.main, *known.elsewhere) if "batch" not in old.pinned_dimensions()]
+        elsewhere = [trace for case in cases if (trace := self._try(case))]
         besides = [trace for old in known.besides if old.case.padded and (trace := self._try(moved(old)))]
         coverage = Coverage(self.trace(moved(known.main)), elsewhere, besides, known.has_gaps)
+        coverage.looping_batch = changes.get("batch", known.looping_batch)
+        coverage.note_loop(coverage.main)
         self._add_unpadded(coverage)
         return coverage
 
@@ -123,6 +136,7 @@ class Explorer:
             if (trace := self._try(queue.pop(0))) is None:
                 continue
             traces.append(trace)
+            coverage.note_loop(trace)
             if not (trace.pinned_dimensions() | coverage.main.pinned_dimensions()) - {"batch"}:
                 coverage.elsewhere += [trace] * any(_gains(trace, coverage.main))
             elif max(trace.peaks({})) > max(coverage.main.peaks({})):

@@ -105,15 +105,16 @@ class Service:
                     at = ",".join(f"{name}={size}" for name, size in question["heaviest"].items())
                     raise self._untraceable(job, f"at {at}, {error}" if at else str(error)) from error
                 traced = dict(coverage.main.case.point).get("batch")
-                self._known[key] = self._known[job, question["capability"], traced] = coverage, card
+                self._known[key] = coverage, card
+                if "batch" in coverage.main.pinned_dimensions():
+                    self._known[job, question["capability"], traced] = coverage, card
             coverage, card = self._known[key]
             alike.append(card.alike)
             writer.add(coverage, ((batches[index - 1] or 0) + 1 if index else 1, batch) if batch else None)
-        loops = "batch" in coverage.main.pinned_dimensions()
         return {
             "job": asdict(job),
             "cards": [max(low for low, _ in alike), min(high for _, high in alike)],
-            "last_batch": dict(coverage.main.case.point)["batch"] if loops else 0,
+            "last_batch": batches[-1] or coverage.looping_batch,
             "fixes_sizes": bool(coverage.main.pinned_dimensions() - {"batch"}),
             "grows": grows,
             "caveats": _caveats(coverage),
