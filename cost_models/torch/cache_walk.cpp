@@ -25,6 +25,10 @@ constexpr int64_t kUntriedStatesShare = 16;
 constexpr int64_t kUntriedExpandableShare = 32;
 /// Where a few segments are most of it, a climb can miss a good part of one. So the margin is at least this part.
 constexpr int64_t kUntriedSegmentShare = 4;
+/// Earlier runs decide where expandable segments put a tensor, and each of the few at a peak can pin a page more. So
+/// their margin is at least this many pages, up to this part of a small run.
+constexpr int64_t kUntriedPages = 6;
+constexpr int64_t kMostPagesShare = 4;
 /// A run leaves as many segments of a size as it has tensors alive. A larger run reuses most, and fills the device
 /// before there are half as many again; or, of its largest few, this many more.
 constexpr int64_t kSpareSegments = 5;
@@ -252,6 +256,13 @@ class CacheWalker {
     return state;
   }
 
+  int64_t marginFor(int64_t beyondWeights) const {
+    if (hasCache()) return std::max(beyondWeights / kUntriedStatesShare, largestSegment_ / kUntriedSegmentShare);
+    const int64_t pages =
+        isOneShape_ ? 0 : std::min(kUntriedPages * settings_.largeSegmentBytes, beyondWeights / kMostPagesShare);
+    return std::max(beyondWeights / kUntriedExpandableShare, pages);
+  }
+
   void tryState(State& state) {
     TorchProcess process = *state.started;
     process.allocator().assumeCached(withinSupply(state.cache));
@@ -260,9 +271,7 @@ class CacheWalker {
     ++walk_.runs;
     state.pinnedBytes = process.allocator().peakPinnedBytes() + setAsideBytes_;
     const int64_t beyondWeights = state.pinnedBytes - weightBytes_;
-    const int64_t needed = state.pinnedBytes + (hasCache() ? std::max(beyondWeights / kUntriedStatesShare,
-                                                                      largestSegment_ / kUntriedSegmentShare)
-                                                           : beyondWeights / kUntriedExpandableShare);
+    const int64_t needed = state.pinnedBytes + marginFor(beyondWeights);
     if (needed <= walk_.neededBytes) return;
     if (needed - walk_.neededBytes > beyondWeights / kLeastGain) lastGain_ = walk_.states;
     walk_.neededBytes = needed;

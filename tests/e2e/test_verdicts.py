@@ -100,6 +100,10 @@ def test_pytorch_needs_room_for_segments_that_are_just_too_small_to_share(mempla
     assert usual > 0.95 * longer
 
 
+def test_expandable_segments_leave_room_for_pages_that_earlier_runs_shift(memplan, zoo):
+    assert 39 <= largest(memplan, zoo / "bert_dynamo.onnx", *TEXT, "--runtime", "torch", "--tuned", "--vram", "3G") < 43
+
+
 def test_pytorch_does_without_a_convolutions_workspace_where_memory_is_short(memplan, zoo):
     job = [zoo / "text_cnn.onnx", "--runtime", "torch", "--vram", "3G", "--tuned"]
     plan = memplan.json(*job, "--dim", "seq=5..512")
