@@ -128,7 +128,10 @@ std::vector<std::string> planRemedies(const Plan& plan) {
                                 longest->fillsContext ? ": the model's whole context" : ""));
   }
   for (const Advice& advice : plan.advice) {
-    if (advice.kind == Advice::Kind::Tuned && advice.runtime != plan.runtime &&
+    // Where the batches end before memory does, other settings show nothing.
+    const bool showsNothing =
+        advice.maxBatchRegionBytes == 0 && plan.maxBatch == batchesOf(plan.validity.accepted).hull().hi;
+    if (advice.kind == Advice::Kind::Tuned && advice.runtime != plan.runtime && !showsNothing &&
         (advice.fit.holds || advice.maxBatch > 0))
       lines.push_back(describeTuning(plan, advice));
     if (advice.kind == Advice::Kind::SmallerShapes) lines.push_back(describeSmallerShapes(plan, advice));

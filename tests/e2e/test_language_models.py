@@ -177,6 +177,13 @@ def test_code_that_fixes_the_length_gets_no_longest_prompt():
     assert plan.json["generation"]["longest_prompt"] is None and "fixes seq" in str(plan)
 
 
+def test_each_beam_has_a_cache():
+    model = on_meta()
+    model.generation_config.num_beams = 4
+    cache = plan_of(model, dim={"seq": 100}, generate=5, batch=2).json["generation"]["cache_bytes"]
+    assert cache // (2 * 4 * TOKEN_BYTES) in range(104, 109)
+
+
 def test_a_prompt_has_logits_for_its_last_token_alone():
     model, options = on_meta(vocab_size=2**17), {"dim": {"seq": 1024}, "batch": 4}
     logits = 4 * 1024 * 2**17 * 2

@@ -124,7 +124,7 @@ def subject_of_checkpoint(name: str, job: Job, wanted: set[str], *, trusts_code:
         torch.set_default_dtype(config.dtype)
         with torch.device("meta"):
             module = _build(config, job, trusts_code=trusts_code)
-        if job.generate and (settings := _read_json(_fetch(home, "generation_config.json"))):
+        if settings := _read_json(_fetch(home, "generation_config.json") if job.generate else None):
             module.generation_config = transformers.GenerationConfig.from_dict(settings)
     except BadInputError:
         raise
@@ -133,6 +133,8 @@ def subject_of_checkpoint(name: str, job: Job, wanted: set[str], *, trusts_code:
     finally:
         torch.set_default_dtype(usual)
     subject = Subject(os.path.basename(os.path.abspath(home)) if os.path.exists(name) else name, module, Inputs())
+    if job.generate and not settings:
+        subject.assumptions.append("no generation_config.json was found, so sampling and beams are as in config.json")
     _take_quantization(subject, dict(getattr(config, "quantization_config", None) or {}), job)
     takes_images = module.main_input_name == "pixel_values" and "height" not in wanted
     add_inputs(subject, job, wanted, _read_json(_fetch(home, "preprocessor_config.json")) if takes_images else {})

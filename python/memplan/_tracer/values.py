@@ -71,6 +71,7 @@ class Values:
         self.last_decision: Site | None = None
         self.last_number = ""  # where the code last read a number that is unknown
         self.zeros_given: set[str] = set()
+        # Whether only one answer lets the code go on, so that the other need not be traced.
         self.is_settled: Callable[[], bool] = lambda: False
 
     def recipe_of(self, tensor: torch.Tensor) -> Recipe | None:
@@ -128,9 +129,9 @@ class Values:
             return True
 
     def decide(self, guess: bool) -> bool:
-        if self.is_settled():
-            return False
         site = self.last_decision = _call_site()
+        if self.is_settled():
+            return site in self._reversed
         self.decisions[site] += 1
         if self.decisions[site] > _MOST_READS_AT_A_SITE:
             raise UntraceableError(f"the data decides when its loop at {_describe(site)} ends")
