@@ -20,6 +20,7 @@ from typing import Any
 
 import memplan
 import torch
+import transformers as hf
 from language_runs import LanguageJob, hard_shapes, on_meta, padded_batch, run
 from timing import MEMPLAN
 
@@ -69,16 +70,16 @@ def by_accelerate(job: LanguageJob) -> int:
     in_float32 = calculate_maximum_sizes(on_meta(job).float())[0]
     if job.generate:
         return int(in_float32 / {"nf4": 8, "int8": 4, None: 2}[job.quantize])
-    return int(max(estimate_training_usage(in_float32 // 2, "float16").values()))
+    return int(max(estimate_training_usage(in_float32, "float16").values()))
 
 
 def by_mem_tracker(job: LanguageJob) -> int | None:
-    """PyTorch's tracker on fake tensors, as its documentation uses it. None where the job does not run under it."""
+    """PyTorch's tracker on fake tensors, as its documentation uses it. None where it cannot run the job, or the job needs bitsandbytes."""
     import peft
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.distributed._tools.mem_tracker import MemTracker
 
-    if job.quantize or job.optimizer:
+    if job.quantize or job.optimizer == "adamw-8bit":
         return None
     model = on_meta(job)
     if job.checkpointing:
@@ -91,7 +92,8 @@ def by_mem_tracker(job: LanguageJob) -> int | None:
         fakes |= {id(x): torch.nn.Parameter(fakes[id(x)], x.requires_grad) for x in model.parameters()}
         model = copy.deepcopy(model, fakes).train(not job.generate)
         batch, tracker = padded_batch((PEAK_BATCH, job.seq), "cpu"), MemTracker()
-        optimizer = torch.optim.AdamW([x for x in model.parameters() if x.requires_grad], foreach=True)
+        trained = [x for x in model.parameters() if x.requires_grad]
+        optimizer = hf.Adafactor(trained) if job.optimizer else torch.optim.AdamW(trained, foreach=True)
         tracker.track_external(model, optimizer, *batch.values())
         with tracker:
             for _ in range(2):
@@ -112,7 +114,7 @@ def compare_peaks(job: LanguageJob, peers: bool) -> float:
     pairs = [(ours.weights_bytes, "weights"), (ours.runs[0].peak_live_bytes, "allocated")]
     pairs += [(ours.runs[0].reserved_bytes, "reserved")]
     pairs += [(by_accelerate(job), "allocated"), (by_mem_tracker(job), "allocated")] if peers else []
-    errors = [f"{figure / real[key] - 1:+.1%}" if figure else "fails" for figure, key in pairs]
+    errors = [f"{figure / real[key] - 1:+.1%}" if figure else "no figure" for figure, key in pairs]
     print(f"| {job} | {real['allocated'] >> 20:,} | {' | '.join(errors)} |", flush=True)
     return float(abs(ours.runs[0].peak_live_bytes / real["allocated"] - 1))
 

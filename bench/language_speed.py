@@ -21,14 +21,13 @@ ACCELERATE = """import sys, accelerate, transformers as hf
 with accelerate.init_empty_weights():
     model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.from_pretrained(sys.argv[1]))
 print(accelerate.utils.calculate_maximum_sizes(model)[0])"""
-# One step at one shape.
-MEM_TRACKER = """import copy, sys, peft, torch, transformers as hf
+# One step at one shape, with no LoRA: it cannot track frozen weights.
+MEM_TRACKER = """import copy, sys, torch, transformers as hf
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.distributed._tools.mem_tracker import MemTracker
 with torch.device("meta"):
     model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.from_pretrained(sys.argv[1]))
     model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
-    model = peft.get_peft_model(model, peft.LoraConfig(r=16, target_modules="all-linear"))
 with FakeTensorMode(allow_non_fake_inputs=True):
     fakes = {id(x): torch.empty(x.shape, dtype=x.dtype) for x in (*model.parameters(), *model.buffers())}
     fakes |= {id(x): torch.nn.Parameter(fakes[id(x)], x.requires_grad) for x in model.parameters()}

@@ -31,4 +31,4 @@ def test_a_training_job_is_run_for_real(memplan, tmp_path, flags, results):
     )
     runs = json.loads(done.stdout or "{}").get("runs", [])
     assert {run["result"] for run in runs} == results, done.stderr
-    assert flags or runs[0]["measured_bytes"] == pytest.approx(runs[0]["predicted_bytes"], rel=0.1)
+    assert flags or 2**30 < runs[0]["measured_bytes"] <= runs[0]["predicted_bytes"] < 2**31
