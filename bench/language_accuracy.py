@@ -74,7 +74,7 @@ def by_accelerate(job: LanguageJob) -> int:
 
 
 def by_mem_tracker(job: LanguageJob) -> int | None:
-    """PyTorch's tracker on fake tensors, as its documentation uses it. None where it cannot run the job, or the job needs bitsandbytes."""
+    """PyTorch's tracker on fake tensors, as its documentation uses it. None where it cannot run the job."""
     import peft
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.distributed._tools.mem_tracker import MemTracker

@@ -11,7 +11,8 @@ from conftest import ROOT
 
 FACTORY = """import torch
 def build():
-    return torch.nn.Sequential(torch.nn.Linear(1024, 8192), torch.nn.GELU(), torch.nn.Linear(8192, 8)), torch.ones(2, 1024)
+    layers = torch.nn.Linear(1024, 8192), torch.nn.GELU(), torch.nn.Linear(8192, 8)
+    return torch.nn.Sequential(*layers), torch.ones(2, 1024)
 """
 
 

@@ -9,7 +9,8 @@
 namespace memplan::ort {
 
 bool hasUnknownKernel(const WorkNode& node) {
-  const bool isCustom = !node.domain.empty() && !node.domain.starts_with("ai.onnx") && !node.domain.starts_with(kContribDomain);
+  const bool isCustom =
+      !node.domain.empty() && !node.domain.starts_with("ai.onnx") && !node.domain.starts_with(kContribDomain);
   return (isCustom || (node.source != nullptr && node.source->isAssumed)) && !isTensorRtPlugin(node);
 }
 
