@@ -180,6 +180,8 @@ class Explorer:
             for name in self._free_dimensions(trace) if unturned else ():
                 if any(name in condition.dimensions for condition in unturned):
                     low, high = self._bench.spans[name]
+                    if name == "seq" and self._bench.subject.context:
+                        low = max(low, 2)  # each attention of Transformers branches on one token, only to skip its mask
                     # Lengths past the job's own serve advice, which a trace of a fixed length cannot give.
                     is_past = name == "seq" and name in traces[0].pinned_dimensions()
                     values = _values((low, dict(traces[0].case.point)[name] if is_past else high), _VALUES_ON_A_LINE)
