@@ -157,6 +157,17 @@ def test_a_branch_at_small_sizes_is_traced_too():
     assert (plan.live.at["n"], plan.live.bytes) == (64, 4 * MIB + 4096)
 
 
+def test_a_branch_whose_code_takes_only_plain_sizes_still_counts():
+    def repeat_short_rows(x):
+        if x.shape[1] > 64:
+            return x.exp()
+        assert isinstance(x.shape[1], int)
+        return x.repeat(1, 1024)
+
+    plan = one_step(as_module(repeat_short_rows), torch.ones(2, 9), dim={"n": "1..4096"}, batch=16)
+    assert plan.live.bytes == 4 * MIB + 4096
+
+
 def test_scratch_that_only_a_large_batch_takes_is_counted():
     run = package.simulate(as_module(lambda x: x.sum(0)), torch.ones(2, 256), runs=["batch=2", "batch=1024"]).runs
     assert [each.peak_live_bytes // MIB for each in run] == [0, 1 + 2]

@@ -132,8 +132,10 @@ class Explorer:
             queue = [case for case in queue if case.point not in tried] or self._next_cases(traces, tried)
             if not queue:
                 return
-            tried.add(queue[0].point)
-            if (trace := self._try(queue.pop(0))) is None:
+            case = queue.pop(0)
+            tried.add(case.point)
+            # An error may come from the formulas, and not from the shape.
+            if (trace := self._try(case) or self._try(replace(case, symbolic=False))) is None:
                 continue
             traces.append(trace)
             coverage.note_loop(trace)
