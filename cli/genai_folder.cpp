@@ -104,7 +104,7 @@ InputRequest GenAiFolder::complete(InputRequest request, const SourceModel& sour
     throw BadInput(
         fmt::format("--generate: max_length is {}; raise it with --set max_length=N", withCommas(maxLength_)));
   const auto give = [&](const std::string& name, AxisSize size) {
-    if (!name.empty() && std::ranges::count(request.dims, name, &Named<AxisSize>::value_type::first) == 0)
+    if (!name.empty() && findNamed(request.dims, name) == request.dims.end())
       request.dims.emplace_back(name, std::move(size));
   };
   if (!isGiven) give(prompt, {IntSet({1, room})});

@@ -101,7 +101,7 @@ void TorchFlags::requireConsistent(const TorchJob& job) const {
 std::string flagsForChange(const Job& job, const Job& other) {
   std::string flags = flagsForChange(job.runtime, other.runtime);
   for (const auto& [name, most] : other.inputs.atMost) {
-    const auto given = std::ranges::find(job.inputs.dims, name, &Named<AxisSize>::value_type::first);
+    const auto given = findNamed(job.inputs.dims, name);
     const IntSet kept = (given != job.inputs.dims.end() ? given->second.values : IntSet({1, most})).within({0, most});
     flags += fmt::format("--dim {}={}", name, (kept.empty() ? IntSet(Interval::of(most)) : kept).toString());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,11 @@ using Formula = std::string;
 
 template <typename T>
 using Named = std::vector<std::pair<std::string, T>>;
+
+/// The first entry with this name, or the list's end.
+auto findNamed(auto& list, std::string_view name) {
+  return std::ranges::find_if(list, [&](const auto& entry) { return entry.first == name; });
+}
 
 /// Any height of a box with any width of the same box.
 struct Resolutions {

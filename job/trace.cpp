@@ -43,7 +43,6 @@ void TracedJob::fillIn(RuntimeOptions& options) const {
 }
 
 const Trace& TracedModel::traceOf(const RuntimeOptions& options, int capability) const {
-  constexpr int kAmpere = 80;
   return source->traceOf(TracedJob::of(options), capability > 0 ? capability : kAmpere, scope);
 }
 

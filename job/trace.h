@@ -9,6 +9,9 @@
 /// What a PyTorch module did when the Python package ran it on tensors with symbolic sizes.
 namespace memplan {
 
+/// The first compute capability with every fused attention kernel.
+constexpr int kAmpere = 80;
+
 /// The part of a job that changes what the module does, and so needs a trace of its own.
 struct TracedJob {
   bool train = false;

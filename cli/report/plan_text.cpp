@@ -163,7 +163,7 @@ std::optional<int64_t> cacheBytesPerToken(const Model& model, const Plan& plan) 
   if (bytes == 0 || !model.graph.traced) return std::nullopt;
   const Named<Expr>& dimensions = model.graph.traced->dimensions;
   const auto sizeOf = [&](std::string_view name, int64_t otherwise) {
-    const auto found = std::ranges::find(dimensions, name, &Named<Expr>::value_type::first);
+    const auto found = findNamed(dimensions, name);
     return found != dimensions.end() ? evaluate(found->second, plan.live.witness) : otherwise;
   };
   // The last new token is never fed back, unless a decoder of its own started with one more.

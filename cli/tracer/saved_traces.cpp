@@ -21,7 +21,7 @@ class SavedTraces final : public StoredTraces {
       if (json.at("memplan_trace") != kTraceFileVersion)
         throw BadInput(fmt::format("this memplan reads version {} of a trace; upgrade memplan", kTraceFileVersion));
       outline_ = outlineFromJson(json.at("model"));
-      covered_ = scopeFromJson(json).ranges;
+      covered_ = rangesFromJson(json.at("ranges"));
       for (const nlohmann::json& trace : json.at("traces")) traces_.push_back(traceFromJson(trace));
       if (traces_.empty()) throw BadInput("it holds no trace; save it again");
     } catch (const nlohmann::json::exception& error) {
@@ -39,7 +39,7 @@ class SavedTraces final : public StoredTraces {
 
   const Trace& traceOf(const TracedJob& wanted, int capability, const TraceScope& scope) override {
     for (const auto& [name, asked] : scope.ranges) {
-      const auto traced = std::ranges::find(covered_, name, &Named<Interval>::value_type::first);
+      const auto traced = findNamed(covered_, name);
       if (traced == covered_.end()) fail(fmt::format("it has no range for {}; save it again", quote(name)));
       if (!traced->second.contains(asked.lo) || !traced->second.contains(asked.hi))
         fail(fmt::format("it covers {} {}; trace the model again for a wider range", printable(name),

@@ -30,15 +30,6 @@ DataType tracedType(const Json& json) {
   return dataTypeFromName(json.at("dtype").get<std::string>()).value_or(DataType::UInt8);
 }
 
-Named<Interval> rangesFromJson(const Json& json) {
-  Named<Interval> ranges;
-  for (const auto& [name, ends] : json.items()) {
-    const int64_t least = wholeNumber(ends.at(0), 0, limits::kDimension);
-    ranges.emplace_back(name, Interval{least, wholeNumber(ends.at(1), least, limits::kDimension)});
-  }
-  return ranges;
-}
-
 TracedJob jobFromJson(const Json& json) {
   constexpr int64_t kMost = int64_t{1} << 24;
   return {json.at("train"),         json.at("precision"),
@@ -153,6 +144,15 @@ Json toJson(const TraceScope& scope) {
           {"batches", scope.batches}};
 }
 
+Named<Interval> rangesFromJson(const Json& json) {
+  Named<Interval> ranges;
+  for (const auto& [name, ends] : json.items()) {
+    const int64_t least = wholeNumber(ends.at(0), 0, limits::kDimension);
+    ranges.emplace_back(name, Interval{least, wholeNumber(ends.at(1), least, limits::kDimension)});
+  }
+  return ranges;
+}
+
 TraceOutline outlineFromJson(const Json& json) {
   TraceOutline outline{.name = json.at("name"),
                        .ranges = rangesFromJson(json.at("ranges")),
@@ -170,8 +170,6 @@ TraceOutline outlineFromJson(const Json& json) {
   requireOfTrace(!outline.inputs.empty(), "no input");
   return outline;
 }
-
-TraceScope scopeFromJson(const Json& json) { return {.ranges = rangesFromJson(json.at("ranges"))}; }
 
 Trace traceFromJson(const Json& json) {
   Trace trace{

@@ -13,7 +13,7 @@ nlohmann::json toJson(const TraceScope& scope);
 nlohmann::json toJson(const Named<Interval>& ranges);
 
 TraceOutline outlineFromJson(const nlohmann::json& json);
-TraceScope scopeFromJson(const nlohmann::json& json);
+Named<Interval> rangesFromJson(const nlohmann::json& json);
 Trace traceFromJson(const nlohmann::json& json);
 
 }  // namespace memplan

@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::string_view kLength = "seq";
 
-template <typename Value>
-auto findNamed(Named<Value>& list, std::string_view name) {
-  return std::ranges::find(list, name, &Named<Value>::value_type::first);
-}
-
 /// The sizes of the outline's axes, some of which may be formulas of others.
 Named<Expr> axesOf(const Model& model, const TraceOutline& outline) {
   Named<Expr> axes;

@@ -16,7 +16,6 @@ namespace {
 // Public reports put a PyTorch process with lazily loaded kernels at 300 to 400 MB, and NCCL's buffers beside that.
 constexpr int64_t kTorchContextBytes = 500 * kMiB;
 constexpr int64_t kNcclBytes = 500 * kMiB;
-constexpr int kAmpere = 80;
 
 bool holdsBFloat16(const Graph& graph) {
   return std::ranges::any_of(graph.main.weights,

@@ -40,7 +40,7 @@ std::vector<Expr> bindFormulas(const Trace& trace, const Named<Expr>& dimensions
       bound.push_back(combine(formula, std::move(operands)));
       continue;
     }
-    const auto named = std::ranges::find(dimensions, formula.dimension, &Named<Expr>::value_type::first);
+    const auto named = findNamed(dimensions, formula.dimension);
     const bool grows = formula.dimension == trace.grows;
     if (named == dimensions.end() && !grows)
       throw BadInput("the trace has a dimension that no input has; trace the model again");
