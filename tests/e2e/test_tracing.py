@@ -120,6 +120,83 @@ def test_a_branch_on_the_data_counts_at_its_heavier_side():
         assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
 
 
+def two_branches(x):
+    first = x.repeat(1, 4) if x.sum() > 0 else None
+    second = x.repeat(1, 4) if x.sum() > 1 else None
+    return first, second
+
+
+def nested_branches(x):
+    if x.sum() > 0:  # noqa: SIM102 - each line is one decision
+        if x.sum() > 1:
+            return x.repeat(1, 8)
+    return x
+
+
+def checked_branch(x):
+    if x.sum() > 0:
+        if not x.sum() > -1:
+            raise ValueError("the rows must add up")
+        return x.repeat(1, 8)
+    return x
+
+
+def plain_branch(x):
+    if x.sum() > 0:
+        assert isinstance(x.shape[1], int)
+        return x.repeat(1, 8)
+    return x
+
+
+def plain_branch_at_first_guess(x):
+    if x.sum() > 0:
+        return x
+    assert isinstance(x.shape[1], int)
+    return x.repeat(1, 8)
+
+
+def data_branch_in_size_branch(x):
+    return x.repeat(1, 8) if x.shape[0] > 64 and x.sum() > 0 else x
+
+
+def size_branch_in_data_branch(x):
+    return x.repeat(1, 8) if x.sum() > 0 and x.shape[0] > 64 else x
+
+
+def loop_in_data_branch(x):
+    return [row.repeat(8) for row in x] if x.sum() > 0 else x
+
+
+def branch_behind_a_fixed_tensor(x):
+    torch.empty(MIB, device=x.device)
+    return x.repeat(1, 8) if x.sum() > 0 else x
+
+
+def size_branch_behind_a_fixed_tensor(x):
+    torch.empty(4 * MIB, device=x.device)
+    return x.repeat(1, 8) if x.shape[0] > 4 else x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        two_branches,
+        nested_branches,
+        checked_branch,
+        plain_branch,
+        plain_branch_at_first_guess,
+        data_branch_in_size_branch,
+        size_branch_in_data_branch,
+        loop_in_data_branch,
+        branch_behind_a_fixed_tensor,
+        size_branch_behind_a_fixed_tensor,
+    ],
+)
+def test_the_heaviest_way_through_the_branches_bounds_the_batch(function):
+    plan = one_step(as_module(function), torch.ones(2, 9), dim={"n": f"1..{2**15}"}, vram="1G", overhead="700M")
+    assert plan.max_batch > 64 and plan.live.bytes // (plan.max_batch * 2**17) == 9
+
+
 def test_a_size_that_the_data_selects_counts_at_its_bound():
     plan = one_step(as_module(lambda x: x[x > 0].repeat(8)), torch.ones(2, 1024), batch=256)
     assert plan.live.bytes == (1 + 1 + 8) * MIB
@@ -200,6 +277,15 @@ def test_a_cache_in_the_modules_code_gets_no_tensor_that_a_real_run_would_find()
 def test_the_card_chooses_the_attention_kernel(gpu, precision, holds_scores):
     plan = one_step(small_bert(), dim={"seq": 512}, batch=16, gpu=gpu, precision=precision)
     assert (plan.live.bytes > 16 * 4 * 512 * 512 * 8) == holds_scores
+
+
+def test_attention_takes_a_flag_that_follows_from_a_size():
+    def attend(x):
+        return torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=x.shape[2] > 1)
+
+    axes = {"x": ["batch", None, "seq", None]}
+    plan = one_step(as_module(attend), torch.ones(2, 4, 9, 64), axes=axes, dim={"seq": "1..512"}, gpu="t4")
+    assert plan.max_batch > 4096 and not any("fixes" in note for note in plan.notes)
 
 
 def test_padded_windows_trace_over_a_range():

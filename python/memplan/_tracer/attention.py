@@ -1,6 +1,7 @@
 """scaled_dot_product_attention, with the kernel that the card would choose."""
 
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
@@ -11,6 +12,16 @@ from memplan._tracer.symbolic import value_of
 
 _WIDEST_FLASH_HEAD = 256
 _MASK_ALIGNMENT = 8
+
+
+def with_plain_flags() -> Any:
+    """Code passes `is_causal=length > 1`, and PyTorch refuses a formula there before any mode sees the call."""
+    attend = functional.scaled_dot_product_attention
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return attend(*args, **{key: bool(x) if isinstance(x, torch.SymBool) else x for key, x in kwargs.items()})
+
+    return mock.patch.object(functional, "scaled_dot_product_attention", call)
 
 
 def _by_position(tensor: torch.Tensor, width: Any = None) -> torch.Tensor:

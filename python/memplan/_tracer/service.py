@@ -104,10 +104,9 @@ class Service:
                 except UntraceableError as error:
                     at = ",".join(f"{name}={size}" for name, size in question["heaviest"].items())
                     raise self._untraceable(job, f"at {at}, {error}" if at else str(error)) from error
-                traced = dict(coverage.main.case.point).get("batch")
                 self._known[key] = coverage, card
-                if "batch" in coverage.main.pinned_dimensions():
-                    self._known[job, question["capability"], traced] = coverage, card
+                if "batch" in (main := coverage.ways[0].main).pinned_dimensions():
+                    self._known[job, question["capability"], dict(main.case.point)["batch"]] = coverage, card
             coverage, card = self._known[key]
             alike.append(card.alike)
             writer.add(coverage, ((batches[index - 1] or 0) + 1 if index else 1, batch) if batch else None)
@@ -115,7 +114,7 @@ class Service:
             "job": asdict(job),
             "cards": [max(low for low, _ in alike), min(high for _, high in alike)],
             "last_batch": batches[-1] or coverage.looping_batch,
-            "fixes_sizes": bool(coverage.main.pinned_dimensions() - {"batch"}),
+            "fixes_sizes": any(way.main.pinned_dimensions() - {"batch"} for way in coverage.ways),
             "grows": grows,
             "caveats": _caveats(coverage),
             "parameters": describe_parameters(module, trains=job.train),
@@ -131,16 +130,15 @@ class Service:
 
 
 def _caveats(coverage: Coverage) -> list[str]:
-    main, point = coverage.main, dict(coverage.main.case.point)
-    fixed = sorted(main.pinned_dimensions() - {"batch", PREFIX})
     caveats = []
-    if fixed:
-        at = ",".join(f"{name}={point[name]}" for name in fixed)
-        caveats.append(
-            f"The model's code fixes {' and '.join(fixed)}, so every shape counts as the heaviest found, {at}."
-        )
+    for main in (way.main for way in coverage.ways):
+        if fixed := sorted(main.pinned_dimensions() - {"batch", PREFIX}):
+            at = ",".join(f"{name}={dict(main.case.point)[name]}" for name in fixed)
+            caveats.append(
+                f"The model's code fixes {' and '.join(fixed)}, so every shape counts as the heaviest found, {at}."
+            )
+        if main.zeros_given:
+            caveats.append(f"The model's code reads floats on the host ({min(main.zeros_given)}); it was given zeros.")
     if coverage.has_gaps:
         caveats.append("The model's code has more branches than were traced, so the margin is wider.")
-    if main.zeros_given:
-        caveats.append(f"The model's code reads floats on the host ({min(main.zeros_given)}); it was given zeros.")
-    return caveats
+    return list(dict.fromkeys(caveats))

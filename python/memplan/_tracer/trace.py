@@ -10,7 +10,7 @@ import torch
 
 from memplan._tracer import steps
 from memplan._tracer.as_cuda import AsCuda
-from memplan._tracer.attention import Attention
+from memplan._tracer.attention import Attention, with_plain_flags
 from memplan._tracer.card import Card
 from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula, Span
@@ -112,8 +112,8 @@ class Tracer:
         """Raises whatever the module's code does."""
         with contextlib.ExitStack() as stack:
             self._watch_module(stack)
-            contexts = _without_collection(), hashable_sizes(), self._card.installed(), self._recorder, self._as_cuda
-            for context in (*contexts, torch.set_grad_enabled(self._job.train)):
+            patches = _without_collection(), hashable_sizes(), with_plain_flags(), self._card.installed()
+            for context in (*patches, self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)):
                 stack.enter_context(context)
             arguments, keywords = self._make_inputs()
             events = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
@@ -132,6 +132,9 @@ class Tracer:
             self.values.zeros_given,
             self._attention.padding_saves,
         )
+
+    def progress(self) -> int:
+        return len(self._recorder.events)
 
     def _watch_module(self, stack: contextlib.ExitStack) -> None:
         recorder = self._recorder

@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 
-from memplan._tracer.coverage import Coverage, conditions_of
+from memplan._tracer.coverage import Coverage
 from memplan._tracer.formulas import Formula, Span
 from memplan._tracer.recorder import Event
 from memplan._tracer.trace import Trace
+from memplan._tracer.ways import conditions_of
 
 Json = dict[str, Any]
 
@@ -48,12 +49,11 @@ class PieceWriter:
             batch = self._row("dim", "batch")
             above, below = self._row("sum", batches[0] - 1, -1, batch), self._row("sum", -batches[1] - 1, 1, batch)
             within = [self._row("negative", above), self._row("negative", below)]
-        others = [self._all([self._formula(c) for c in conditions_of(trace)]) for trace in coverage.elsewhere]
-        self._piece(coverage.main, within + [self._row("sum", 1, -1, other) for other in others])
-        for trace, condition in zip(coverage.elsewhere, others, strict=True):
-            self._piece(trace, [*within, condition])
-        for way, trace in enumerate(coverage.besides, 1):
-            self._piece(trace, within, way)
+        for number, way in enumerate(coverage.ways):
+            others = [self._all([self._formula(c) for c in conditions_of(trace)]) for trace in way.elsewhere]
+            self._piece(way.main, within + [self._row("sum", 1, -1, other) for other in others], number)
+            for trace, condition in zip(way.elsewhere, others, strict=True):
+                self._piece(trace, [*within, condition], number)
 
     def _row(self, *row: Any) -> int:
         return self._formulas.setdefault(row, len(self._formulas))
@@ -77,6 +77,6 @@ class PieceWriter:
             return {"kind": kind, **rest[0], "sizes": [self._formula(size) for size in rest[0]["sizes"]]}
         return subject if kind == "release" else {"kind": kind, "buffer": subject, **rest[0]}
 
-    def _piece(self, trace: Trace, conditions: Sequence[int], way: int = 0) -> None:
+    def _piece(self, trace: Trace, conditions: Sequence[int], way: int) -> None:
         passes = [[self._event(event) for event in events] for events in trace.passes]
         self._pieces.append({"when": self._all(conditions), "way": way, "passes": passes})
