@@ -22,7 +22,7 @@ Domain upToBatch(const Domain& accepted, int64_t batch) {
 }
 
 std::optional<int64_t> findLargestBatch(Judge& judge, const ModelView& model, const Domain& accepted, const Job& job) {
-  if (!job.budget.bytes || batchesOf(*model.asked).count() <= 1) return std::nullopt;
+  if (!job.budget.bytes || (batchesOf(*model.asked).count() <= 1 && !model.batchIsOpen)) return std::nullopt;
   const Domain shapes = shapesOf(job, accepted);
   return judge.largest(
       batchesOf(shapes), [&](int64_t batch) { return std::vector{upToBatch(shapes, batch)}; },

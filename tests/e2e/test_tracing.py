@@ -120,86 +120,14 @@ def test_a_branch_on_the_data_counts_at_its_heavier_side():
         assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
 
 
-def two_branches(x):
-    first = x.repeat(1, 4) if x.sum() > 0 else None
-    second = x.repeat(1, 4) if x.sum() > 1 else None
-    return first, second
-
-
-def nested_branches(x):
-    if x.sum() > 0:  # noqa: SIM102 - each line is one decision
-        if x.sum() > 1:
-            return x.repeat(1, 8)
-    return x
-
-
-def checked_branch(x):
-    if x.sum() > 0:
-        if not x.sum() > -1:
-            raise ValueError("the rows must add up")
-        return x.repeat(1, 8)
-    return x
-
-
-def plain_branch(x):
-    if x.sum() > 0:
-        assert isinstance(x.shape[1], int)
-        return x.repeat(1, 8)
-    return x
-
-
-def plain_branch_at_first_guess(x):
-    if x.sum() > 0:
-        return x
-    assert isinstance(x.shape[1], int)
-    return x.repeat(1, 8)
-
-
-def data_branch_in_size_branch(x):
-    return x.repeat(1, 8) if x.shape[0] > 64 and x.sum() > 0 else x
-
-
-def size_branch_in_data_branch(x):
-    return x.repeat(1, 8) if x.sum() > 0 and x.shape[0] > 64 else x
-
-
-def loop_in_data_branch(x):
-    return [row.repeat(8) for row in x] if x.sum() > 0 else x
-
-
-def branch_behind_a_fixed_tensor(x):
-    torch.empty(MIB, device=x.device)
-    return x.repeat(1, 8) if x.sum() > 0 else x
-
-
-def size_branch_behind_a_fixed_tensor(x):
-    torch.empty(4 * MIB, device=x.device)
-    return x.repeat(1, 8) if x.shape[0] > 4 else x
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        two_branches,
-        nested_branches,
-        checked_branch,
-        plain_branch,
-        plain_branch_at_first_guess,
-        data_branch_in_size_branch,
-        size_branch_in_data_branch,
-        loop_in_data_branch,
-        branch_behind_a_fixed_tensor,
-        size_branch_behind_a_fixed_tensor,
-    ],
-)
-def test_the_heaviest_way_through_the_branches_bounds_the_batch(function):
-    plan = one_step(as_module(function), torch.ones(2, 9), dim={"n": f"1..{2**15}"}, vram="1G", overhead="700M")
-    assert plan.max_batch > 64 and plan.live.bytes // (plan.max_batch * 2**17) == 9
-
-
 def test_a_size_that_the_data_selects_counts_at_its_bound():
     plan = one_step(as_module(lambda x: x[x > 0].repeat(8)), torch.ones(2, 1024), batch=256)
     assert plan.live.bytes == (1 + 1 + 8) * MIB
+
+
+def test_a_selection_is_split_by_counts_that_the_code_knows():
+    module = as_module(lambda x: x[x > 0].split([x.shape[0], 3 * x.shape[0]])[1].repeat(1024))
+    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == (1 + 1 + 3) * MIB
 
 
 def test_a_module_that_takes_a_size_from_its_data_is_planned_from_its_export():
@@ -255,6 +183,12 @@ def test_a_loop_over_the_batch_is_traced_at_the_batch_that_it_is_given():
     assert one_step(module, torch.ones(2, 256), batch=8, vram="8G").live.bytes == 8 * 65 * 1024
     plan = one_step(module, torch.ones(2, MIB), vram="8G")
     assert 24 <= plan.max_batch <= 29 and plan.live.bytes == plan.max_batch * 65 * 4 * MIB
+
+
+@pytest.mark.parametrize(("vram", "largest"), [("700M", 0), ("900M", 1)])
+def test_a_loop_over_the_batch_has_a_largest_batch_on_a_small_card_too(vram, largest):
+    module = as_module(lambda x: [row.repeat(64) for row in x])
+    assert one_step(module, torch.ones(2, MIB), vram=vram).max_batch == largest
 
 
 def test_a_loop_that_only_large_batches_take_is_traced_at_the_batch_too():

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from memplan._tracer.attention import Attention
 from memplan._tracer.cudnn import is_recurrent_layer, run_recurrent_layer
+from memplan._tracer.draws import TORCH_DRAWS, Draws
 from memplan._tracer.kernels import META
 from memplan._tracer.recorder import PlainSizesError, Recorder
 from memplan._tracer.values import Values
@@ -130,10 +131,15 @@ def _to_meta(value: Any) -> Any:
 
 class AsCuda(torch.overrides.TorchFunctionMode):
     def __init__(
-        self, attention: Attention, values: Values, recorder: Recorder, on_sparse_gradient: OnSparseGradient
+        self,
+        attention: Attention,
+        values: Values,
+        draws: Draws,
+        recorder: Recorder,
+        on_sparse_gradient: OnSparseGradient,
     ) -> None:
         super().__init__()
-        self._attention, self._values = attention, values
+        self._attention, self._values, self._draws = attention, values, draws
         self._recorder, self._on_sparse_gradient = recorder, on_sparse_gradient
         self._fields = {"device": torch.device("cuda", next(_DEVICE_NUMBERS)), "is_cuda": True, "is_meta": False}
         self._cast_weights: dict[int, torch.Tensor] | None = {}
@@ -237,6 +243,6 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         if name in ("__iter__", "unbind") and args[0].__dict__.get("_memplan_are_groups"):
             # Each turn of a loop over groups is given every element, so two turns bound all.
             return function(args[0][:2], *args[1:])
-        if function is torch.rand and args in (([],), ((),), (1,)) and "device" not in kwargs:
-            return function(*args).fill_(0.999)  # a draw that drops no layer
+        if name in TORCH_DRAWS:
+            return self._draws.settle(name, args, self._call(function, args, kwargs))
         return NotImplemented

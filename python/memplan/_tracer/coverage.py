@@ -11,7 +11,7 @@ from memplan._tracer.job import Job
 from memplan._tracer.size_branches import at_point, next_cases
 from memplan._tracer.trace import Case, Trace, Tracer, Workbench
 from memplan._tracer.values import Site
-from memplan._tracer.ways import Way, allocate_alike
+from memplan._tracer.ways import Way, adds_nothing
 
 _MOST_TRACES = 12  # for the branches on data, and for those on sizes in each way
 _MOST_REVERSALS = 6  # of checks that raise an error at the first guess
@@ -133,7 +133,7 @@ class Explorer:
         return way, traces
 
     def _turn_data_branches(self, coverage: Coverage, traces: list[Trace], others: Sequence[Case]) -> None:
-        """Each decision is reversed alone, and then with the others that changed something."""
+        """Each decision is reversed alone, and then with the others that added something."""
         usual, start = coverage.ways[0], traces[0]
         met: set[Site] = set()
         alone: list[_Reversal] = []
@@ -158,7 +158,7 @@ class Explorer:
             if (trace := self._try(reversal.case())) is None:
                 continue
             sites = trace.case.reversed_sites - start.case.reversed_sites
-            if allocate_alike(trace, reversal.origin) or sites in telling:
+            if adds_nothing(trace, reversal.origin) or sites in telling:
                 meet([trace])
                 continue
             at_start = trace

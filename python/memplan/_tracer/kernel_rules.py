@@ -26,6 +26,13 @@ def _slice(tensor: torch.Tensor, dim: int = 0, start: Any = None, end: Any = Non
     return tensor.as_strided(shape, strides, offset)
 
 
+def _split(tensor: torch.Tensor, lengths: Sequence[Any], dim: int = 0) -> Any:
+    """Code may know how many elements it selected, and so ask for fewer than their bound."""
+    if value_of(total := sum(lengths)) >= value_of(tensor.shape[dim]):
+        return NotImplemented
+    return _slice(tensor, dim, 0, total).split_with_sizes(lengths, dim)
+
+
 def _longs(tensor: torch.Tensor, *shape: Any) -> torch.Tensor:
     return tensor.new_empty(shape, dtype=torch.long)
 
@@ -57,6 +64,7 @@ def _grouped_product(a: torch.Tensor, b: torch.Tensor, offs: Any = None, *_: obj
 
 RULES: dict[str, Callable[..., Any]] = {
     "aten::slice.Tensor": _slice,
+    "aten::split_with_sizes": _split,
     "aten::index.Tensor": _index,
     "aten::index_put": _like,
     "aten::nonzero": lambda x: _longs(x, x.ndim, x.numel()).t(),

@@ -3,7 +3,7 @@
 import functools
 import math
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -69,9 +69,13 @@ class Recorder(TorchDispatchMode):
             self._adopt(tensor, op)
         return tensor
 
-    def stop(self) -> list[Event]:
+    def released_by(self, action: Callable[[], None]) -> list[int]:
+        start = len(self.events)
+        action()
+        return [event[1] for event in self.events[start:]]
+
+    def stop(self) -> None:
         self._watched.clear()
-        return self.events
 
     def _allocate(self, size: Any, op: str) -> int:
         self.events.append(("allocate", self._sizes.formula(size), self.modules[-1], op))
@@ -130,6 +134,22 @@ class Recorder(TorchDispatchMode):
                 self.call_cudnn(layer)
             self.events += [("release", buffer) for buffer in temporaries]
         return results
+
+
+def with_copies_first(passes: list[list[Event]], buffers: Sequence[int], place: str) -> list[list[Event]]:
+    """With another of each of these buffers, which lives throughout. A cache is reused, and gets none."""
+    if not buffers:
+        return passes
+    events = [event for each in passes for event in each]
+    made = [event for event in events if event[0] == "allocate"]
+    caches = {event[1] for event in events if event[0] == "cache"}
+    copies = [("allocate", made[n][1], place, made[n][3]) for n in buffers if n < len(made) and n not in caches]
+
+    def renumbered(event: Event) -> Event:
+        return event if event[0] in ("allocate", "cudnn") else (event[0], event[1] + len(copies), *event[2:])
+
+    first, *later = ([renumbered(event) for event in each] for each in passes)
+    return [copies + first, *later]
 
 
 @functools.cache

@@ -137,6 +137,10 @@ def _caveats(coverage: Coverage) -> list[str]:
             caveats.append(
                 f"The model's code fixes {' and '.join(fixed)}, so every shape counts as the heaviest found, {at}."
             )
+        caveats += [
+            f"The model keeps tensors in {name}. If its keys are sizes, empty it between calls, or it grows with each."
+            for name in main.keyed_stores[:1]
+        ]
         if main.zeros_given:
             caveats.append(f"The model's code reads floats on the host ({min(main.zeros_given)}); it was given zeros.")
     if coverage.has_gaps:

@@ -32,7 +32,7 @@ def _longs(name: str, *shape: int | str) -> Input:
 
 def _context(config: Any) -> int:
     fields = ("max_position_embeddings", "max_target_positions", "n_positions")
-    return next((int(length) for name in fields if (length := getattr(config, name, None))), 0)
+    return next((int(length) for name in fields if (length := getattr(config, name, None) or 0) > 0), 0)
 
 
 def _image_sides(config: Any, preprocessing: Mapping[str, Any]) -> list[Span]:

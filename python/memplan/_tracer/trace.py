@@ -8,16 +8,19 @@ from typing import Any
 
 import torch
 
+from memplan._errors import UndecidedError
 from memplan._tracer import steps
 from memplan._tracer.as_cuda import AsCuda
 from memplan._tracer.attention import Attention, with_plain_flags
 from memplan._tracer.card import Card
+from memplan._tracer.draws import Draws
 from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula, Span
 from memplan._tracer.inputs import BOXES, Input, named_tensors
 from memplan._tracer.job import Job
 from memplan._tracer.kernels import META, Kernels
-from memplan._tracer.recorder import Event, Recorder
+from memplan._tracer.module_state import ModuleState
+from memplan._tracer.recorder import Event, Recorder, with_copies_first
 from memplan._tracer.subject import Subject
 from memplan._tracer.symbolic import Sizes, hashable_sizes
 from memplan._tracer.values import DATA, Recipe, Site, Values
@@ -48,6 +51,7 @@ class Trace:
     decisions: list[Site]
     zeros_given: set[str]
     padding_saves: bool
+    keyed_stores: list[str]  # the module's dicts that may get a tensor for each shape
 
     def pinned_dimensions(self) -> set[str]:
         return {name for formula in self.pinned for name in formula.dimensions}
@@ -96,6 +100,12 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _holds_sized_tensor(store: Any) -> bool:
+    """On the device, and more than a number such as a loss."""
+    with torch._C.DisableTorchFunction():
+        return any(x.is_meta and x.ndim for _, x in named_tensors(store if isinstance(store, dict) else list(store)))
+
+
 class Tracer:
     def __init__(self, bench: Workbench, module: Any, job: Job, card: Card, case: Case) -> None:
         self._bench, self._module, self._job, self._card, self._case = bench, module, job, card, case
@@ -104,24 +114,39 @@ class Tracer:
         self.values = Values(self._sizes, case.reversed_sites)
         self._recorder = Recorder(self._sizes, kernels, self.values)
         self._attention = Attention(card, may_fuse=not job.math_attention)
-        self._as_cuda = AsCuda(self._attention, self.values, self._recorder, self._hand_over_gradient)
+        self._draws = Draws(self.values)
+        self._as_cuda = AsCuda(self._attention, self.values, self._draws, self._recorder, self._hand_over_gradient)
         self._numbers: dict[int, int] = {}  # of the parameters
         self._pass_starts = [0]
 
     def run(self) -> Trace:
         """Raises whatever the module's code does."""
+        state = ModuleState(self._module)
         with contextlib.ExitStack() as stack:
+            stack.callback(state.restore)
+            stack.callback(self._recorder.stop)
             self._watch_module(stack)
-            patches = _without_collection(), hashable_sizes(), with_plain_flags(), self._card.installed()
-            for context in (*patches, self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)):
+            patches = hashable_sizes(), with_plain_flags(), self._card.installed(), self._draws.installed()
+            for context in (
+                _without_collection(),
+                *patches,
+                self._recorder,
+                self._as_cuda,
+                torch.set_grad_enabled(self._job.train),
+            ):
                 stack.enter_context(context)
             arguments, keywords = self._make_inputs()
             events = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
-        sizes, starts = self._sizes, self._pass_starts
+            sizes, starts = self._sizes, self._pass_starts.copy()
+            stores = {name: isinstance(x, dict) for name, x in state.grown().items() if _holds_sized_tensor(x)}
+            kept = self._recorder.released_by(state.restore)
+            if not all(stores.values()) and not self._job.generate:
+                self._require_no_growth(arguments, keywords)
         used = [event[1] for event in events if event[0] == "allocate"] + [*sizes.pinned, *sizes.branches]
         if any(DATA in formula.dimensions for formula in used):
             raise UntraceableError(f"a size or a branch depends on a number that it reads at {self.values.last_number}")
         passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
+        passes = with_copies_first(passes, kept, "(kept from the call before)")
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
         return Trace(
             self._case,
@@ -131,7 +156,20 @@ class Tracer:
             *asked,
             self.values.zeros_given,
             self._attention.padding_saves,
+            [name for name, is_dict in stores.items() if is_dict],
         )
+
+    def _require_no_growth(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        """A list that one call fills, the next may empty first."""
+        self._step(arguments, keywords)
+        state = ModuleState(self._module)
+        self._step(arguments, keywords)
+        for name, store in state.grown().items():
+            if _holds_sized_tensor(store) and getattr(store, "maxlen", None) is None:
+                raise UndecidedError(
+                    f"each call adds a tensor to the module's {name}, so no budget holds it for long; "
+                    "empty that list in forward"
+                )
 
     def progress(self) -> int:
         return len(self._recorder.events)
@@ -201,7 +239,7 @@ class Tracer:
             recorder.modules = ["(autograd)"]
             self._start_pass()
             torch.autograd.backward(loss)
-        return recorder.stop()
+        return recorder.events.copy()
 
     def _generate(self, keywords: dict[str, Any], stack: contextlib.ExitStack) -> list[Event]:
         wanted, ends = min(self._job.generate, _GENERATION_PASSES), []
@@ -220,4 +258,4 @@ class Tracer:
         with steps.autocast(self._module, self._job):
             steps.generate(self._module, keywords, self._job, wanted)
         self._pass_starts += ends[1:wanted]
-        return self._recorder.stop()[: ends[wanted] if len(ends) > wanted else None]
+        return self._recorder.events[: ends[wanted] if len(ends) > wanted else None]

@@ -52,7 +52,7 @@ class Recipe:
         return known[self]
 
 
-def _call_site() -> Site:
+def call_site() -> Site:
     frame = inspect.currentframe()
     while frame and frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
@@ -129,7 +129,7 @@ class Values:
             return True
 
     def decide(self, guess: bool) -> bool:
-        site = self.last_decision = _call_site()
+        site = self.last_decision = call_site()
         if self.is_settled():
             return site in self._reversed
         self.decisions[site] += 1
@@ -142,7 +142,7 @@ class Values:
             return values.item()
         if tensor.dtype == torch.bool:
             return self.decide(tensor.__dict__.get("_memplan_guess", False))
-        self.last_number = _describe(_call_site())
+        self.last_number = _describe(call_site())
         number = self._sizes.varying(DATA, 0, (-(1 << 40), 1 << 40))
         return torch.sym_float(number) if tensor.is_floating_point() else number
 
@@ -151,8 +151,10 @@ class Values:
         if (values := self._known(tensor)) is not None:
             self._sizes.pin(map(self._sizes.formula, tensor.shape))
             return values
-        site = _describe(_call_site())
-        if not tensor.is_floating_point():
-            raise UntraceableError(f"it reads integers from the data at {site}")
-        self.zeros_given.add(site)
+        site = _describe(call_site())
+        # Between its passes, `generate` reads tokens only to ban some.
+        if not self.is_settled():
+            if not tensor.is_floating_point():
+                raise UntraceableError(f"it reads integers from the data at {site}")
+            self.zeros_given.add(site)
         return torch.zeros([int(size) for size in tensor.shape], dtype=tensor.dtype)

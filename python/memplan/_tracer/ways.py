@@ -87,14 +87,13 @@ def _allocations(trace: Trace, point: Mapping[str, int]) -> Counter[int]:
     return Counter(event[1].at(point, known) for events in trace.passes for event in events if event[0] == "allocate")
 
 
-def allocate_alike(one: Trace, other: Trace) -> bool:
-    """For two traces of one shape. So it is with a branch that only prints a warning."""
-    if one.pinned_dimensions() != other.pinned_dimensions() or one.branches != other.branches:
+def adds_nothing(trace: Trace, origin: Trace) -> bool:
+    """For two traces of one shape. So it is with a branch that prints a warning, or drops a layer."""
+    if trace.pinned_dimensions() - origin.pinned_dimensions() or trace.branches - origin.branches:
         return False
-    for point in _with_larger_batches(one):
-        ours, theirs, peaks = _allocations(one, point), _allocations(other, point), one.peaks(point)
-        unmatched = sum(size * count for size, count in ((ours - theirs) + (theirs - ours)).items())
-        apart = max(abs(own - given) for own, given in zip(peaks, other.peaks(point), strict=True))
-        if _exceeds(max(unmatched, apart), 0, max(peaks)):
+    for point in _with_larger_batches(trace):
+        added, peaks = _allocations(trace, point) - _allocations(origin, point), origin.peaks(point)
+        rise = max(own - given for own, given in zip(trace.peaks(point), peaks, strict=True))
+        if _exceeds(max(sum(added.elements()), rise), 0, max(peaks)):
             return False
     return True
