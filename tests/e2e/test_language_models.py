@@ -268,6 +268,33 @@ def test_an_optimizers_state(optimizer, state):
     assert ("go to the host" in str(plan)) == (state is None)
 
 
+SMALL = {"d_model": 64, "encoder_layers": 1, "decoder_layers": 1, "vocab_size": 99}
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "job"),
+    [
+        ("BartForSequenceClassification", SMALL, {"dim": {"seq": "1..64"}}),
+        ("BlenderbotForConditionalGeneration", {**SMALL, "d_model": 128}, {"dim": {"seq": 64}, "generate": 8}),
+        ("Speech2TextForConditionalGeneration", SMALL, {"dim": {"frames": "100..400"}, "generate": 8}),
+        ("T5ForConditionalGeneration", {"num_layers": 1, "vocab_size": 99}, {"dim": {"seq": 64}, "train": True}),
+        ("GPT2ForSequenceClassification", {"n_layer": 1, "vocab_size": 99}, {"dim": {"seq": 64}}),
+        ("XLNetLMHeadModel", {"n_layer": 1, "vocab_size": 99}, {"dim": {"seq": 64}}),
+    ],
+)
+def test_a_model_with_checks_or_gaps_in_its_config_is_planned(kind, config, job):
+    with torch.device("meta"):
+        model = getattr(transformers, kind)(getattr(transformers, kind).config_class(**config))
+    two, eight = (plan_of(model, batch=batch, **job).live.bytes for batch in (2, 8))
+    assert model.get_memory_footprint() <= two < eight
+
+
+def test_a_checkpoint_of_timm_takes_its_own_image_size(memplan, tmp_path):
+    config = {"architecture": "resnet18", "num_classes": 10, "pretrained_cfg": {"input_size": [3, 160, 160]}}
+    plan = memplan.json(write_folder(tmp_path / "resnet", config), "--batch", 2)
+    assert plan["live"]["at"] == {"batch": 2, "height": 160, "width": 160} and plan["weights_bytes"] // MIB == 42
+
+
 def test_inputs_follow_from_the_class():
     tiny = {"num_hidden_layers": 1, "hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 32}
     whisper = transformers.WhisperConfig(encoder_layers=1, decoder_layers=1)

@@ -6,6 +6,7 @@ import memplan as package
 import pytest
 import torch
 import transformers
+from torch.nn.utils import rnn
 
 MIB = 2**20
 WORKSPACES = 8_519_680 + MIB
@@ -123,6 +124,38 @@ def test_a_branch_on_the_data_counts_at_its_heavier_side():
 def test_a_size_that_the_data_selects_counts_at_its_bound():
     plan = one_step(as_module(lambda x: x[x > 0].repeat(8)), torch.ones(2, 1024), batch=256)
     assert plan.live.bytes == (1 + 1 + 8) * MIB
+
+
+@pytest.mark.parametrize(
+    ("function", "mebibytes"),
+    [
+        (torch.unique_consecutive, 1 + 1 + 2 + 2),
+        (lambda x: x.flatten().view(torch.int32).bincount(minlength=MIB), 1 + 8),
+    ],
+)
+def test_counts_of_the_data_have_their_bound(function, mebibytes):
+    assert one_step(as_module(function), torch.ones(2, 1024), batch=256).live.bytes == mebibytes * MIB
+
+
+@pytest.mark.parametrize("train", [False, True])
+def test_packed_sequences_count_as_the_longest(train):
+    class Tagger(torch.nn.LSTM):
+        packs = False
+
+        def forward(self, x):
+            if not self.packs:
+                return super().forward(x)[0]
+            rows = rnn.pack_padded_sequence(x, x.any(2).sum(1).cpu(), batch_first=True, enforce_sorted=False)
+            return rnn.pad_packed_sequence(super().forward(rows)[0], batch_first=True)[0]
+
+    def live(packs):
+        module, options = Tagger(256, 256, batch_first=True), {"axes": {"x": ["batch", "seq", None]}, "train": train}
+        module.packs = packs
+        plan = one_step(module, torch.ones(2, 9, 256), dim={"seq": "1..1024"}, batch=16, **options)
+        assert plan.live.at == {"batch": 16, "seq": 1024} and "fixes" not in str(plan)
+        return plan.live.bytes
+
+    assert live(packs=True) == pytest.approx(live(packs=False) + 16 * MIB, abs=32 * MIB)
 
 
 def test_a_selection_is_split_by_counts_that_the_code_knows():

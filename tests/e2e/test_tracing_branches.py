@@ -165,3 +165,29 @@ def test_a_list_that_grows_with_each_call_is_named():
 def test_a_dict_that_gets_a_tensor_is_named():
     plan = plan_stateful(lambda self, x: self.tables.setdefault(x.shape[1], x.new_ones(9)))
     assert any("keeps tensors in tables" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize(
+    "is_heavy",
+    [
+        lambda x: x.sum().item() > 5,
+        lambda x: x.max().item() < 1e-8,
+        lambda x: 1 / x.sum().item() ** 0.5 > 2,
+        lambda x: x.argmax().item() > x.argmin().item(),
+    ],
+)
+def test_a_branch_on_a_number_from_the_data_counts_at_its_heavier_side(is_heavy):
+    module = as_module(lambda x: x.repeat(1, 8) if is_heavy(x) else x)
+    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
+
+
+def test_two_numbers_from_the_data_do_not_cancel():
+    module = as_module(lambda x: x.new_ones(x.argmax().item() - x.argmin().item()).unique_consecutive())
+    with pytest.raises(package.UndecidedError, match="a size may depend on a number that it reads"):
+        one_step(module, torch.ones(2, 1024), batch=256)
+
+
+def test_code_may_print_what_it_reads():
+    module = as_module(lambda x: (f"{x.mean():.2f} {x.mean().item():.2f} {x.shape[0]:4d}", x.exp())[1])
+    plan = one_step(module, torch.ones(2, 1024), vram="8G")
+    assert plan.max_batch > 4096 and plan.live.bytes == plan.max_batch * 8192

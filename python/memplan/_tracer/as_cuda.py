@@ -11,6 +11,7 @@ from torch._prims_common import suggest_memory_format
 from torch.nn import functional
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from memplan._tracer import packed
 from memplan._tracer.attention import Attention
 from memplan._tracer.cudnn import is_recurrent_layer, run_recurrent_layer
 from memplan._tracer.draws import TORCH_DRAWS, Draws
@@ -211,6 +212,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             if args[1:] and (type(args[1]) is int or isinstance(args[1], str | torch.device)):
                 args = args[0], META if args[0].is_meta or type(args[1]) is int else _to_meta(args[1]), *args[2:]
             return function(*args, **{**kwargs, "device": META} if args[0].is_meta and "device" in kwargs else kwargs)
+        if name == "__format__" and args[0].is_meta:
+            return "?"
         if name in ("cpu", "pin_memory"):
             return args[0]
         if name in ("numpy", "__array__", "tolist") and args[0].is_meta:
@@ -225,6 +228,10 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             return _Linear.apply(self._recorder, *args)
         if is_recurrent_layer(name, args):
             return run_recurrent_layer(name, args, self._recorder.call_cudnn)
+        if name == "_pack_padded_sequence":
+            return packed.pack(*args)
+        if name == "_pad_packed_sequence" and packed.is_packing(args[1]):
+            return packed.pad(args)
         if name in _WIDENING and args:
             dtype = kwargs.get("dtype") or (torch.float32 if torch.is_autocast_enabled("cuda") else None)
             if dtype == torch.float32 and args[0].dtype == torch.float16:
@@ -240,6 +247,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         if name == "unique" and isinstance(groups := function(*args, **kwargs), torch.Tensor):
             groups._memplan_are_groups = True
             return groups
+        if name == "unique_consecutive" and isinstance(runs := function(*args, **kwargs), torch.Tensor):
+            return runs if self._values.decide(True) else runs[:1]  # code checks with it that all are the same
         if name in ("__iter__", "unbind") and args[0].__dict__.get("_memplan_are_groups"):
             # Each turn of a loop over groups is given every element, so two turns bound all.
             return function(args[0][:2], *args[1:])

@@ -57,6 +57,8 @@ def _config_file(name: str) -> str:
 
 def _config(name: str, file: str, *, trusts_code: bool) -> Any:
     fields = _read_json(file)
+    if "model_type" not in fields and "pretrained_cfg" in fields:  # timm's own
+        fields |= {"model_type": "timm_wrapper", "architectures": ["TimmWrapperForImageClassification"]}
     kind = fields.get("model_type")
     if fields.get("auto_map") and trusts_code:
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=True)

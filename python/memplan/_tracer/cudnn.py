@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch._prims_common import suggest_memory_format
 
+from memplan._tracer.packed import by_step, is_packing
+
 OnCudnnCall = Callable[[dict[str, Any]], None]
 
 _FORWARD, _BACKWARD_DATA, _BACKWARD_WEIGHTS = range(3)
@@ -72,11 +74,13 @@ class _RecurrentLayer(torch.autograd.Function):
 
 
 def is_recurrent_layer(name: str, args: Sequence[Any]) -> bool:
-    """A packed sequence has its weights one place later, and is left to PyTorch."""
-    return name in _CELLS and len(args) == 9 and isinstance(args[3], bool)
+    return name in _CELLS and len(args) == 9 and (isinstance(args[3], bool) or is_packing(args[1]))
 
 
 def run_recurrent_layer(name: str, args: Sequence[Any], report: OnCudnnCall) -> tuple[torch.Tensor, ...]:
+    if is_packing(args[1]):
+        output, *last_states = run_recurrent_layer(name, (by_step(*args[:2]), *args[2:], False), report)
+        return output.flatten(0, 1), *last_states
     sequence, state, weights, _, layers, _, trains, bidirectional, batch_first = args
     states = list(state) if name == "lstm" else [state]
     sequence = sequence.transpose(0, 1) if batch_first else sequence

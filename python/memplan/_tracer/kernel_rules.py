@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from memplan._tracer.errors import UntraceableError
 from memplan._tracer.symbolic import value_of
 
 _ENDLESS = 1 << 62
@@ -52,6 +53,26 @@ def _unique(tensor: torch.Tensor, *_: object, **__: object) -> tuple[torch.Tenso
     return tensor.new_empty(tensor.numel()), _longs(tensor, *tensor.shape), _longs(tensor, tensor.numel())
 
 
+def _unique_along(tensor: torch.Tensor, dim: int | None) -> tuple[torch.Tensor, ...]:
+    if dim is None:
+        return _unique(tensor)
+    return tensor.new_empty(tensor.shape), _longs(tensor, tensor.shape[dim]), _longs(tensor, tensor.shape[dim])
+
+
+def _counts(tensor: torch.Tensor, weights: Any = None, minlength: Any = 0) -> torch.Tensor:
+    """Code that names a least length names that of its classes."""
+    if value_of(minlength) == 0:
+        raise UntraceableError("the data decides the length of a bincount; give it a minlength")
+    return _longs(tensor, minlength) if weights is None else weights.new_empty(minlength)
+
+
+def _ctc_loss(scores: torch.Tensor, targets: torch.Tensor, *_: object) -> tuple[torch.Tensor, torch.Tensor]:
+    """It keeps a table of each frame against each label and blank. No target is longer than its frames."""
+    frames, batch = scores.shape[:2]
+    labels = targets.shape[1] if targets.ndim == 2 else torch.sym_min(targets.shape[0], frames)
+    return scores.new_empty(batch), scores.new_empty((batch, frames, 2 * labels + 1))
+
+
 def _like(tensor: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
     return torch.empty_like(tensor)
 
@@ -70,6 +91,13 @@ RULES: dict[str, Callable[..., Any]] = {
     "aten::nonzero": lambda x: _longs(x, x.ndim, x.numel()).t(),
     "aten::masked_select": lambda x, mask: x.new_empty(torch.broadcast_tensors(x, mask)[0].numel()),
     "aten::_unique2": _unique,
+    "aten::unique_dim": lambda x, dim, *_: _unique_along(x, dim),
+    "aten::unique_consecutive": lambda x, _inverse=False, _counts=False, dim=None: _unique_along(x, dim),
+    "aten::bincount": _counts,
+    "aten::_ctc_loss": _ctc_loss,
+    "aten::_ctc_loss.Tensor": _ctc_loss,
+    "aten::_ctc_loss_backward": lambda _, scores, *__: scores.new_empty(scores.shape),
+    "aten::_ctc_loss_backward.Tensor": lambda _, scores, *__: scores.new_empty(scores.shape),
     "aten::_grouped_mm": _grouped_product,
     "aten::histc": lambda x, bins=100, *_: x.new_empty(bins),
     "torchvision::nms": lambda boxes, *_: _longs(boxes, boxes.shape[0]),

@@ -13,6 +13,7 @@ _COPY_IF_STRIDED = {"_softmax", "_log_softmax", "native_layer_norm", "native_gro
 _COPY_ALWAYS = {"_softmax_backward_data", "multinomial"}
 _CONVOLUTIONS = {"convolution": 1, "_convolution": 1, "convolution_backward": 2}  # with their images' number
 HAS_SCRATCH = {*_COPY_IF_STRIDED, *_COPY_ALWAYS, *_CONVOLUTIONS, "sum", "mean", "sort", "nms", "_safe_softmax"}
+HAS_SCRATCH |= {"_ctc_loss_backward"}
 
 # A sum of this many rows or more is split among blocks, which stage their parts in device memory.
 _SPLIT_ROWS = 1021
@@ -46,6 +47,9 @@ def scratch_after_outputs(op: str, args: Sequence[Any]) -> list[Any]:
     tensor = args[0]
     if op == "_safe_softmax":
         return [tensor.numel()]  # which scores are masked
+    if op == "_ctc_loss_backward":
+        # The table from the other end, sums over the blanks' half of both, and a gradient with infinities zeroed.
+        return [_bytes(args[6])] * 2 + [_bytes(args[1])] * any(args[8:])
     if op == "nms":
         return [tensor.shape[0] * ((tensor.shape[0] + 63) // 64) * 8]  # a bit for each pair of boxes
     if op == "sort" and tensor.ndim:

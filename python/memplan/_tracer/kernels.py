@@ -8,6 +8,7 @@ import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula
 from memplan._tracer.kernel_rules import RULES
 from memplan._tracer.symbolic import Sizes, value_of
@@ -118,8 +119,8 @@ class Kernels:
                 rule = RULES.get(op.name())
                 result = rule(*args, **kwargs) if rule else NotImplemented
                 return op(*args, **kwargs) if result is NotImplemented else result
-        except Exception:
-            if op.is_view:
+        except Exception as error:
+            if op.is_view or isinstance(error, UntraceableError):
                 raise
             return self._work_out_on_numbers(op, args, kwargs)
 

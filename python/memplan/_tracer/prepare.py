@@ -66,8 +66,17 @@ def _freeze(module: Any, globs: tuple[str, ...]) -> None:
             tensor.requires_grad_(False)
 
 
+def _name_special_tokens(config: Any) -> None:
+    """Many checkpoints leave these to the training script, which takes them from the tokenizer."""
+    for name in ("pad_token_id", "decoder_start_token_id")[: 1 + bool(config.is_encoder_decoder)]:
+        if getattr(config, name, None) is None:
+            setattr(config, name, 0)
+
+
 def prepare(subject: Subject, job: Job, quantize: Quantize = QuantizedLinear) -> Any:
     module = _meta_copy(subject.module, job)
+    if is_transformer(module):
+        _name_special_tokens(unwrapped(module).config)
     if kind := job.quantize or subject.quantize:
         if job.train and not job.lora and unwrapped(module) is module:
             raise BadInputError("quantised weights cannot be trained; add --lora RANK")

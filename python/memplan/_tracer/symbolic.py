@@ -4,12 +4,13 @@ PyTorch's own are built on SymPy, which takes most of a trace's time and does no
 each question at the traced point, and note it, so that the module can be traced again where the answer differs.
 """
 
+import contextlib
 import dis
 import functools
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 from unittest import mock
@@ -19,7 +20,12 @@ from torch.fx.experimental.sym_node import SymNode
 
 from memplan._tracer.formulas import Formula, Formulas, Span
 
+DATA = "(data)"  # starts the name of each dimension that is a number read from a tensor
 _FINEST_FRACTION = 1 << 20
+
+
+def is_from_data(formula: Formula) -> bool:
+    return any(name.startswith(DATA) for name in formula.dimensions)
 
 
 class Sizes(Formulas):
@@ -31,6 +37,7 @@ class Sizes(Formulas):
         self.choices: set[Formula] = set()  # likewise for PyTorch's code, such as between a view and a copy
         self.pinned: set[Formula] = set()  # sizes that became plain numbers
         self.in_kernel = False
+        self.decide: Callable[[bool], bool] = bool  # answers a branch on a number from the data, given a guess
         self._nodes: dict[object, Node] = {}
         self.whole_numbers: dict[int, Node] = {}
 
@@ -70,8 +77,14 @@ def _hash_of_size(size: Any) -> int:
     return hash(size.node) if is_call else hash(int(size))
 
 
-def hashable_sizes() -> Any:
-    return mock.patch.object(torch.SymInt, "__hash__", _hash_of_size)
+@contextlib.contextmanager
+def sizes_as_numbers() -> Iterator[None]:
+    """Lets code hash and print them."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(torch.SymInt, "__hash__", _hash_of_size))
+        for kind in (torch.SymInt, torch.SymFloat):
+            stack.enter_context(mock.patch.object(kind, "__format__", lambda size, form: format(value_of(size), form)))
+        yield
 
 
 def _remembered(method: Callable[["Node", "Node"], "Node"]) -> Callable[["Node", "Node"], "Node"]:
@@ -138,8 +151,11 @@ class Node(SymNode):
         """Where floats have no formula, or round otherwise than it does, the result is a plain number."""
         if formula.value == hint and not any(operand.sources for operand in operands):
             return self.sizes.node(formula, type(hint))
-        for operand in operands:
-            self.sizes.pin(operand._inputs())
+        inputs = [formula for operand in operands for formula in operand._inputs()]
+        if isinstance(hint, bool) and (read := next(filter(is_from_data, inputs), None)):
+            holds = self.sizes.equal(read, self.sizes.number(read.value))  # any condition on the data will do
+            return self.sizes.node(holds if hint else self.sizes.opposite(holds), bool)
+        self.sizes.pin(inputs)
         return self.sizes.node(self.sizes.number(int(hint)), type(hint))
 
     def wrap_int(self, value: int) -> "Node":
@@ -318,6 +334,8 @@ class Node(SymNode):
         return self.top if self.hint else self.sizes.opposite(self.top)
 
     def bool_(self) -> Any:
+        if not self.sizes.in_kernel and is_from_data(self.top):
+            return self.sizes.decide(self.hint)
         if self.constant is None:
             (self.sizes.choices if self.sizes.in_kernel else self.sizes.branches).add(self._as_it_holds)
         return self.hint

@@ -43,6 +43,7 @@ def _image_sides(config: Any, preprocessing: Mapping[str, Any]) -> list[Span]:
         return [(min(size.get("shortest_edge") or longest, longest), longest)] * 2
     sides = size.get("height") and (size["height"], size["width"])
     sides = sides or getattr(config, "image_size", None) or size.get("shortest_edge")
+    sides = sides or (getattr(config, "pretrained_cfg", None) or {}).get("input_size", ())[1:]
     return [(side, side) for side in (sides if isinstance(sides, list | tuple) else [sides] * 2)] if sides else []
 
 
@@ -62,6 +63,8 @@ def _source(subject: Subject, model: Any, name: str, preprocessing: Mapping[str,
         return [
             Input(name, model.dtype, ["batch", *([] if frames else [config.max_length]), config.num_mel_bins, *frames])
         ]
+    if name == "input_features" and hasattr(config, "input_feat_per_channel"):
+        return [Input(name, model.dtype, ["batch", "frames", config.input_feat_per_channel * config.input_channels])]
     if name == "input_values":
         return [Input(name, model.dtype, ["batch", "samples"])]
     raise BadInputError(

@@ -22,8 +22,8 @@ from memplan._tracer.kernels import META, Kernels
 from memplan._tracer.module_state import ModuleState
 from memplan._tracer.recorder import Event, Recorder, with_copies_first
 from memplan._tracer.subject import Subject
-from memplan._tracer.symbolic import Sizes, hashable_sizes
-from memplan._tracer.values import DATA, Recipe, Site, Values
+from memplan._tracer.symbolic import Sizes, is_from_data, sizes_as_numbers
+from memplan._tracer.values import Recipe, Site, Values
 
 # The prompt's, the first token's, and one that stands for every later token.
 _GENERATION_PASSES = 3
@@ -126,7 +126,7 @@ class Tracer:
             stack.callback(state.restore)
             stack.callback(self._recorder.stop)
             self._watch_module(stack)
-            patches = hashable_sizes(), with_plain_flags(), self._card.installed(), self._draws.installed()
+            patches = sizes_as_numbers(), with_plain_flags(), self._card.installed(), self._draws.installed()
             for context in (
                 _without_collection(),
                 *patches,
@@ -143,8 +143,8 @@ class Tracer:
             if not all(stores.values()) and not self._job.generate:
                 self._require_no_growth(arguments, keywords)
         used = [event[1] for event in events if event[0] == "allocate"] + [*sizes.pinned, *sizes.branches]
-        if any(DATA in formula.dimensions for formula in used):
-            raise UntraceableError(f"a size or a branch depends on a number that it reads at {self.values.last_number}")
+        if any(map(is_from_data, used)):
+            raise UntraceableError(f"a size may depend on a number that it reads at {self.values.last_number}")
         passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
         passes = with_copies_first(passes, kept, "(kept from the call before)")
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)

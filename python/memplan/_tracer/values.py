@@ -16,10 +16,9 @@ from torch.utils._pytree import tree_map
 
 from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula
-from memplan._tracer.symbolic import Sizes, value_of
+from memplan._tracer.symbolic import DATA, Sizes, value_of
 
 Site = tuple[str, int]  # a file and a line
-DATA = "(data)"
 
 _MOST_ELEMENTS = 1 << 26
 _MOST_READS_AT_A_SITE = 2000
@@ -70,6 +69,8 @@ class Values:
         self.decisions: Counter[Site] = Counter()
         self.last_decision: Site | None = None
         self.last_number = ""  # where the code last read a number that is unknown
+        self._numbers = 0
+        sizes.decide = self.decide
         self.zeros_given: set[str] = set()
         # Whether only one answer lets the code go on, so that the other need not be traced.
         self.is_settled: Callable[[], bool] = lambda: False
@@ -143,7 +144,8 @@ class Values:
         if tensor.dtype == torch.bool:
             return self.decide(tensor.__dict__.get("_memplan_guess", False))
         self.last_number = _describe(call_site())
-        number = self._sizes.varying(DATA, 0, (-(1 << 40), 1 << 40))
+        self._numbers += 1
+        number = self._sizes.varying(f"{DATA} {self._numbers}", 1, (-(1 << 40), 1 << 40))
         return torch.sym_float(number) if tensor.is_floating_point() else number
 
     def on_host(self, tensor: torch.Tensor) -> torch.Tensor:
