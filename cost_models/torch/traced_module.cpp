@@ -105,7 +105,7 @@ class TracedModule final : public TorchModule {
     if (bytes == 0) return nullptr;
     builder_.beginStep(phase, place.module, place.op);
     Storage storage = builder_.allocate({bytes, Buffer::Kind::Activation, place.module + ": " + place.op});
-    if (place.op.ends_with("mm")) builder_.useBlas();
+    if (place.op.ends_with("mm") || place.op.ends_with("mv")) builder_.useBlas();
     return storage;
   }
 

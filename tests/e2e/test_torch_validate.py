@@ -16,20 +16,30 @@ def build():
 """
 
 
-@pytest.mark.usefixtures("stand_in")
-@pytest.mark.parametrize(("flags", "results"), [([], {"within_plan"}), (["--batch", "20000"], {"out_of_memory"})])
-def test_a_training_job_is_run_for_real(memplan, tmp_path, flags, results):
+@pytest.fixture
+def on_stand_in(stand_in):
     if not (torch.version.cuda or "").startswith("12"):
         pytest.skip("PyTorch's stand-in needs a build for CUDA 12")
+
+    def run(*arguments, **settings):
+        env = {**os.environ, "MEMPLAN_TORCH_PYTHON": sys.executable, "MEMPLAN_PYTHON": sys.executable, **settings}
+        command = [ROOT / "bench/torch_stand_in/run", *arguments]
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_no_operator_takes_much_more_than_its_trace(on_stand_in):
+    done = on_stand_in(ROOT / "bench/torch_operators.py", STAND_IN_WORKSPACE="0")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "| encoder layer | inference" not in done.stdout, "the first trace of a process is like any other"
+
+
+@pytest.mark.parametrize(("flags", "results"), [([], {"within_plan"}), (["--batch", "20000"], {"out_of_memory"})])
+def test_a_training_job_is_run_for_real(memplan, on_stand_in, tmp_path, flags, results):
     (tmp_path / "mine.py").write_text(FACTORY)
     command = [str(memplan.path), "validate", f"{tmp_path}/mine.py:build", "--train", "--vram", "2G", "--json", *flags]
-    done = subprocess.run(
-        [ROOT / "bench/torch_stand_in/run", "-c", "import os, sys; os.execv(sys.argv[1], sys.argv[1:])", *command],
-        env={**os.environ, "MEMPLAN_TORCH_PYTHON": sys.executable, "MEMPLAN_PYTHON": sys.executable},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    done = on_stand_in("-c", "import os, sys; os.execv(sys.argv[1], sys.argv[1:])", *command)
     runs = json.loads(done.stdout or "{}").get("runs", [])
     assert {run["result"] for run in runs} == results, done.stderr
     assert flags or 2**30 < runs[0]["measured_bytes"] <= runs[0]["predicted_bytes"] < 2**31

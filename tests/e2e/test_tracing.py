@@ -159,8 +159,8 @@ def test_packed_sequences_count_as_the_longest(train):
 
 
 def test_a_selection_is_split_by_counts_that_the_code_knows():
-    module = as_module(lambda x: x[x > 0].split([x.shape[0], 3 * x.shape[0]])[1].repeat(1024))
-    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == (1 + 1 + 3) * MIB
+    module = as_module(lambda x: x[x > 0].split([x.shape[0], 3 * x.shape[0]])[1].repeat(2048))
+    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == (1 + 1 + 6) * MIB
 
 
 def test_a_module_that_takes_a_size_from_its_data_is_planned_from_its_export():
@@ -253,6 +253,15 @@ def test_attention_takes_a_flag_that_follows_from_a_size():
     axes = {"x": ["batch", None, "seq", None]}
     plan = one_step(as_module(attend), torch.ones(2, 4, 9, 64), axes=axes, dim={"seq": "1..512"}, gpu="t4")
     assert plan.max_batch > 4096 and not any("fixes" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_pytorchs_own_encoder_holds_its_scores_twice_under_a_mask(stacked):
+    layer = torch.nn.TransformerEncoderLayer(64, 8, 64, batch_first=True)
+    module = torch.nn.TransformerEncoder(layer, 2) if stacked else layer
+    example = {"src": torch.ones(2, 9, 64), "src_key_padding_mask": torch.zeros(2, 9, dtype=torch.bool)}
+    plan = one_step(module, example, axes={"src": ["batch", "seq", None]}, dim={"seq": "1..1024"}, gpu="l4")
+    assert plan.live.bytes // (plan.max_batch * 8 * 4 * MIB) == 2 and "fixes" not in str(plan)
 
 
 def test_padded_windows_trace_over_a_range():

@@ -191,3 +191,11 @@ def test_code_may_print_what_it_reads():
     module = as_module(lambda x: (f"{x.mean():.2f} {x.mean().item():.2f} {x.shape[0]:4d}", x.exp())[1])
     plan = one_step(module, torch.ones(2, 1024), vram="8G")
     assert plan.max_batch > 4096 and plan.live.bytes == plan.max_batch * 8192
+
+
+def test_a_branch_that_cannot_be_traced_is_not_taken_for_an_error_of_the_module():
+    def build(x):
+        return x.to_sparse().to_dense() if x.sum() > 0 else x
+
+    with pytest.raises(package.UndecidedError, match="_to_sparse"):
+        package.plan(as_module(build), torch.ones(2, 1024), batch=256, retrace=False)

@@ -11,7 +11,7 @@ from memplan._tracer.card import AMPERE, Card
 from memplan._tracer.symbolic import value_of
 
 _WIDEST_FLASH_HEAD = 256
-_MASK_ALIGNMENT = 8
+HEAD_ALIGNMENT = _MASK_ALIGNMENT = 8
 
 
 def with_plain_flags() -> Any:
@@ -30,6 +30,13 @@ def _by_position(tensor: torch.Tensor, width: Any = None) -> torch.Tensor:
     return tensor.new_empty((batch, length, heads, width or own_width)).transpose(1, 2)
 
 
+def _tiles_of_gradient(query: torch.Tensor, *, is_flash: bool) -> torch.Tensor:
+    """The query's gradient is summed in whole tiles of float32."""
+    tile = (128, 32) if is_flash else (64 if value_of(query.shape[3]) <= 64 else 128, 64)
+    sides = [(length + side - 1) // side * side for length, side in zip(query.shape[2:], tile, strict=True)]
+    return query.new_empty((*query.shape[:2], *sides), dtype=torch.float32)
+
+
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -46,7 +53,7 @@ class _Fused(torch.autograd.Function):
         query, key, value, _, sums, *masks = context.saved_tensors
         temporaries = [gradient.transpose(1, 2).contiguous(), torch.empty_like(sums)]
         gradients = [_by_position(operand) for operand in (query, key, value)]
-        temporaries.append(query.new_empty(query.shape, dtype=torch.float32))  # the query's gradient is summed here
+        temporaries.append(_tiles_of_gradient(query, is_flash=context.is_flash))
         if context.is_flash and key.shape[1] != query.shape[1]:
             temporaries += [x.new_empty((x.shape[0], query.shape[1], *x.shape[2:])) for x in (key, value)]
         scores = (*query.shape[:3], key.shape[2])
@@ -100,6 +107,8 @@ class Attention:
             has_flash = self._has_flash(query, value)
             self.padding_saves |= attn_mask is not None and not has_flash
             if has_flash and attn_mask is None and (not is_causal or query.shape[2] == key.shape[2]):
+                if lacking := -query.shape[3] % HEAD_ALIGNMENT:
+                    return _Fused.apply(*(functional.pad(x, (0, lacking)) for x in operands), True)[..., :-lacking]
                 return _Fused.apply(*operands, True)
             mask_has_rows = attn_mask is None or value_of(attn_mask.stride(-1)) == 1
             if key.shape[:2] == query.shape[:2] and mask_has_rows and self._has_efficient(query, value):

@@ -6,7 +6,7 @@ from typing import Any
 
 from memplan._errors import MemplanError
 from memplan._tracer.card import Card
-from memplan._tracer.errors import UntraceableError, summary
+from memplan._tracer.errors import UntraceableError, is_limit_of_tracing, summary
 from memplan._tracer.job import Job
 from memplan._tracer.size_branches import at_point, next_cases
 from memplan._tracer.trace import Case, Trace, Tracer, Workbench
@@ -61,6 +61,8 @@ class Explorer:
                 except MemplanError:
                     raise
                 except Exception as error:  # the module's code may raise anything
+                    if not attempt.symbolic and is_limit_of_tracing(error):
+                        raise UntraceableError(summary(error)) from error
                     errors += [(tracer.progress(), error)] * (not attempt.symbolic)
             site = tracer.values.last_decision
             if site is None or site in case.reversed_sites:

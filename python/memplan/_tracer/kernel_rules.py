@@ -3,6 +3,7 @@
 A size that the data decides is taken at its bound: every element is selected, and every box is kept.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,14 +39,14 @@ def _longs(tensor: torch.Tensor, *shape: Any) -> torch.Tensor:
     return tensor.new_empty(shape, dtype=torch.long)
 
 
-def _is_mask(index: torch.Tensor | None) -> bool:
+def is_mask(index: torch.Tensor | None) -> bool:
     return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
 def _index(tensor: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> Any:
-    if not any(map(_is_mask, indices)):
+    if not any(map(is_mask, indices)):
         return NotImplemented
-    positions = [[_longs(x, x.numel())] * x.ndim if x is not None and _is_mask(x) else [x] for x in indices]
+    positions = [[_longs(x, x.numel())] * x.ndim if x is not None and is_mask(x) else [x] for x in indices]
     return torch.ops.aten.index.Tensor(tensor, [index for group in positions for index in group])
 
 
@@ -83,7 +84,32 @@ def _grouped_product(a: torch.Tensor, b: torch.Tensor, offs: Any = None, *_: obj
     return a.new_empty((*groups, a.shape[-2], b.shape[-1]))
 
 
+def _gru_gradients(gradient: torch.Tensor, _: object, has_bias: bool) -> tuple[torch.Tensor | None, ...]:
+    batch, width = gradient.shape
+    gates = [gradient.new_empty((batch, 3 * width)) for _ in range(2)]
+    return *gates, torch.empty_like(gradient), *(gradient.new_empty(3 * width) if has_bias else None for _ in range(2))
+
+
+def _reduced_loss(tensor: torch.Tensor, target: torch.Tensor, reduction: int = 1) -> Any:
+    return (
+        torch.empty_like(torch.broadcast_tensors(tensor, target)[0]).as_strided((), ()) if reduction else NotImplemented
+    )
+
+
+def _folded(columns: torch.Tensor, sides: Sequence[Any], kernel: Sequence[int], *_: object) -> torch.Tensor:
+    shape = *columns.shape[:-2], columns.shape[-2] // math.prod(kernel), *sides
+    return columns.new_empty(torch.sym_max(columns.numel(), math.prod(shape)))[: math.prod(shape)].view(shape)
+
+
+# These make a tensor like their input, and then shrink it to the result, which keeps all its storage.
+OVERSIZED: dict[str, Callable[..., Any]] = {
+    "aten::mse_loss": _reduced_loss,
+    "aten::smooth_l1_loss": lambda x, target, reduction=1, _=1.0: _reduced_loss(x, target, reduction),
+    "aten::binary_cross_entropy": lambda x, target, _=None, reduction=1: _reduced_loss(x, target, reduction),
+    "aten::col2im": _folded,
+}
 RULES: dict[str, Callable[..., Any]] = {
+    **OVERSIZED,
     "aten::slice.Tensor": _slice,
     "aten::split_with_sizes": _split,
     "aten::index.Tensor": _index,
@@ -98,6 +124,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "aten::_ctc_loss.Tensor": _ctc_loss,
     "aten::_ctc_loss_backward": lambda _, scores, *__: scores.new_empty(scores.shape),
     "aten::_ctc_loss_backward.Tensor": lambda _, scores, *__: scores.new_empty(scores.shape),
+    "aten::_thnn_fused_gru_cell": lambda _, __, x, *___: (_like(x), x.new_empty((x.shape[0], 5 * x.shape[1]))),
+    "aten::_thnn_fused_gru_cell_backward": _gru_gradients,
     "aten::_grouped_mm": _grouped_product,
     "aten::histc": lambda x, bins=100, *_: x.new_empty(bins),
     "torchvision::nms": lambda boxes, *_: _longs(boxes, boxes.shape[0]),

@@ -1,5 +1,7 @@
 """Makes the results of PyTorch's operators, as tensors with symbolic sizes and no data."""
 
+import gc
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula
-from memplan._tracer.kernel_rules import RULES
+from memplan._tracer.kernel_rules import OVERSIZED, RULES
 from memplan._tracer.symbolic import Sizes, value_of
 
 META = torch.device("meta")
@@ -99,8 +101,11 @@ class Kernels:
         outer = sizes.choices, sizes.pinned
         sizes.choices, sizes.pinned, sizes.in_kernel = set(), set(), True
         try:
+            imported = len(sys.modules)
             results = self._work_out(op, args, kwargs)
-            if not op._schema.is_mutable and (recipe := _recipe(results, tensors)):
+            if len(sys.modules) != imported:
+                gc.collect()  # an import leaves cycles that refer to its callers' frames, and so to their tensors
+            if not (op._schema.is_mutable or op.name() in OVERSIZED) and (recipe := _recipe(results, tensors)):
                 self._known[key] = recipe, sizes.choices, sizes.pinned
             return results
         finally:

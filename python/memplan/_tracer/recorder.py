@@ -12,8 +12,9 @@ from torch.utils._pytree import tree_leaves
 
 from memplan._tracer.cudnn import convolution_calls
 from memplan._tracer.errors import UntraceableError
-from memplan._tracer.kernel_scratch import HAS_SCRATCH, scratch_after_outputs, scratch_before_outputs
+from memplan._tracer.kernel_scratch import HAS_SCRATCH, scratch_beside_results
 from memplan._tracer.kernels import META, Kernels, describe_arguments
+from memplan._tracer.operand_copies import operand_copies
 from memplan._tracer.symbolic import Sizes, value_of
 from memplan._tracer.values import Values
 
@@ -124,12 +125,12 @@ class Recorder(TorchDispatchMode):
         if op.is_view:
             return results
         has_scratch = name in HAS_SCRATCH
-        temporaries = [self._allocate(n, name) for n in scratch_before_outputs(name, args)] if has_scratch else []
+        temporaries = [self._allocate(n, name) for n in operand_copies(name, args)] if has_scratch else []
         for result in results if isinstance(results, list | tuple) else [results]:
             if isinstance(result, torch.Tensor):
                 self._adopt(result, name)
         if has_scratch:
-            temporaries += [self._allocate(size, name) for size in scratch_after_outputs(name, args)]
+            temporaries += [self._allocate(size, name) for size in scratch_beside_results(name, args, kwargs, results)]
             for layer in convolution_calls(name, args, results):
                 self.call_cudnn(layer)
             self.events += [("release", buffer) for buffer in temporaries]

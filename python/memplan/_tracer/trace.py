@@ -15,6 +15,7 @@ from memplan._tracer.attention import Attention, with_plain_flags
 from memplan._tracer.card import Card
 from memplan._tracer.draws import Draws
 from memplan._tracer.errors import UntraceableError
+from memplan._tracer.fast_path import unwatched_parts, with_fast_path
 from memplan._tracer.formulas import Formula, Span
 from memplan._tracer.inputs import BOXES, Input, named_tensors
 from memplan._tracer.job import Job
@@ -126,14 +127,9 @@ class Tracer:
             stack.callback(state.restore)
             stack.callback(self._recorder.stop)
             self._watch_module(stack)
-            patches = sizes_as_numbers(), with_plain_flags(), self._card.installed(), self._draws.installed()
-            for context in (
-                _without_collection(),
-                *patches,
-                self._recorder,
-                self._as_cuda,
-                torch.set_grad_enabled(self._job.train),
-            ):
+            patches = _without_collection(), sizes_as_numbers(), with_plain_flags(), with_fast_path()
+            modes = self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)
+            for context in (*patches, self._card.installed(), self._draws.installed(), *modes):
                 stack.enter_context(context)
             arguments, keywords = self._make_inputs()
             events = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
@@ -181,7 +177,10 @@ class Tracer:
             self._numbers[id(tensor)] = len(self._numbers)
             if self._job.train and tensor.requires_grad:
                 stack.enter_context(tensor.register_post_accumulate_grad_hook(self._hand_over_gradient))
+        unwatched = unwatched_parts(self._module)
         for name, part in self._module.named_modules():
+            if part in unwatched:
+                continue
             enter = part.register_forward_pre_hook(
                 lambda *_, name=name: recorder.modules.append(name or "(the module)")
             )
@@ -233,7 +232,7 @@ class Tracer:
             tensor = None
             recorder.modules = ["(the loss)"]
             loss = (self._bench.subject.loss or steps.default_loss)(outputs) if self._job.train else None
-        self._as_cuda.end_autocast_block()
+        self._as_cuda.autocast.end_block()
         if loss is not None:
             del outputs  # the engine decides whether they stay
             recorder.modules = ["(autograd)"]
