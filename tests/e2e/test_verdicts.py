@@ -276,3 +276,8 @@ def test_workspace_follows_the_card_and_is_never_live(memplan, zoo):
         >= plan("--gpu", "t4")["workspace"]["added_bytes"]
     )
     assert any("--gpu would sharpen" in note for note in unknown["notes"])
+
+
+def test_a_model_that_runs_wholly_on_the_cpu_takes_only_the_overhead(memplan, write_model):
+    plan = memplan.json(write_model("g (float[3, 4] x) => (float[3, 4] y) { y = Acos(x) }"), "--vram", "8G")
+    assert (plan["verdict"], plan["live"]["bytes"], plan["total_bytes"]) == ("fits", 0, plan["overhead"]["bytes"])

@@ -139,6 +139,7 @@ Script scriptOf(const std::vector<Token>& tokens) {
 Script shortenScript(const ReplayScript& script, const AllocationProgram& program, const Ladders& grid, int effort) {
   using enum ReplayScript::Action;
   const Script& whole = script.instructions();
+  if (whole.empty()) return {};
   // Sizes change their order down a ladder, so its middle has a say too.
   std::set<size_t> rungs;
   for (const std::vector<size_t>& path : grid.paths)
