@@ -43,7 +43,7 @@ class ProgramWriter {
   explicit ProgramWriter(const OrtProgramOptions& options) : options_(options) {}
 
   OrtProgram write(const Graph& source) && {
-    addPluginLimits(source, limits_);
+    addLoadingLimits(source, limits_);
     for (const Block& block : casesOf(source)) {
       const int64_t earlierBytes = program().weightBytes();
       auto earlier = std::tuple(std::exchange(program().weights, {}), std::exchange(result_.untouchedWeights, {}),

@@ -77,6 +77,38 @@ void limitGroupQueryAttention(const KernelCall& call, Expr guard, LimitList& lim
           "steps of one token");
 }
 
+void limitAttributes(const WorkNode& node, Expr guard, LimitList& limits) {
+  if (node.isAny({"GRU", "LSTM", "RNN"}) && node.integerAttribute("layout", 0) != 0)
+    limits.require(guard, 0, node, "its kernel takes no layout but 0; export it with the sequence first");
+  if (node.is("BatchNormalization") && !node.onCpu && node.integerAttribute("training_mode", 0) != 0)
+    limits.require(guard, 0, node,
+                   "its CUDA kernel has no training mode; export in evaluation mode, and fold constants");
+}
+
+/// What a careless conversion to 16 bits leaves.
+void limitMixedFloats(const Graph& graph, const Node& node, LimitList& limits) {
+  static const OpTable<int> kOneTypeFromOpset{
+      {"Add Concat Conv ConvTranspose Div Einsum Equal Gemm Greater GreaterOrEqual InstanceNormalization Less "
+       "LessOrEqual MatMul Max Mean Min Mul PRelu Sub Sum Where",
+       1},
+      {"LayerNormalization", 17}};
+  const int since = node.domain.empty() ? kOneTypeFromOpset.find(node.op) : 0;
+  if (since == 0 || node.opset < since) return;
+  const Tensor* half = nullptr;
+  const Tensor* single = nullptr;
+  for (const TensorId id : node.inputs) {
+    if (id == kNoTensor) continue;
+    const Tensor& tensor = graph.tensors[id];
+    if (isHalf(tensor.type)) half = &tensor;
+    // --precision leaves the floats that steer shapes as they are, where a converter would add a cast.
+    if (tensor.type == DataType::Float32 && !tensor.elements) single = &tensor;
+  }
+  if (half == nullptr || single == nullptr) return;
+  limits.require(1, 0, node,
+                 fmt::format("its input {} is float32 and {} is {}, so the model does not load; convert it again",
+                             quote(single->name), quote(half->name), nameOf(half->type)));
+}
+
 }  // namespace
 
 bool isTensorRtPlugin(const Node& node) {
@@ -84,11 +116,12 @@ bool isTensorRtPlugin(const Node& node) {
          node.attribute("plugin_version") != nullptr || node.attribute("plugin_namespace") != nullptr;
 }
 
-void addPluginLimits(const Graph& source, LimitList& limits) {
+void addLoadingLimits(const Graph& source, LimitList& limits) {
   forEachBlock(source.main, [&](const Block& block) {
     for (const Node& node : block.nodes) {
       if (isTensorRtPlugin(node))
         limits.require(1, 0, node, "it is a plugin, which needs TensorRT to load; plan it with --runtime tensorrt");
+      limitMixedFloats(source, node, limits);
     }
   });
 }
@@ -97,6 +130,7 @@ void addKernelLimits(WorkGraph& graph, Expr guard, LimitList& limits) {
   for (const WorkNode* node : graph.order()) {
     const KernelCall call{graph, *node};
     if (node->is("GroupQueryAttention")) limitGroupQueryAttention(call, guard, limits);
+    limitAttributes(*node, guard, limits);
     if (node->onCpu) continue;
     limitElements(call, guard, limits);
     limitGrid(call, guard, limits);

@@ -8,8 +8,8 @@ namespace memplan::ort {
 /// Whether the node stands for a TensorRT plugin.
 bool isTensorRtPlugin(const Node& node);
 
-/// A model with a plugin does not load, whether or not the node would run.
-void addPluginLimits(const Graph& source, LimitList& limits);
+/// A model with a plugin, or with a node whose types clash, does not load, whether or not the node would run.
+void addLoadingLimits(const Graph& source, LimitList& limits);
 
 /// What the kernels of a rewritten graph refuse, or get wrong, at the shapes where `guard` holds.
 void addKernelLimits(WorkGraph& graph, Expr guard, LimitList& limits);

@@ -50,6 +50,30 @@ TEST(ElementLimit, OnlyTheLargestOfTensorsThatGrowAlikeIsNamed) {
   EXPECT_THAT(ortLimits(model, kOnCpu), IsEmpty());
 }
 
+TEST(Refusals, FloatsOfTwoWidthsDoNotLoad) {
+  const auto limitsOf = [](const std::string& second) {
+    return ortLimits(test::importText(
+        "g (float[2, 8] x, float16[2, 8] h) => (float y) { c = Cast<to=1>(h) y = Add(x, " + second + ") }", {}, 17));
+  };
+  EXPECT_THAT(limitsOf("h"), ElementsAre(HasSubstr("Add: its input 'x' is float32 and 'h' is float16")));
+  EXPECT_THAT(limitsOf("c"), IsEmpty());
+}
+
+TEST(Refusals, OnlyTheCpuNormalisesABatchInTrainingMode) {
+  const Model model = test::importText(
+      "g (float[2, 8, 4] x, float[8] s) => (float y) { y, m, v = BatchNormalization<training_mode=1>(x, s, s, s, s) }",
+      {}, 17);
+  EXPECT_THAT(ortLimits(model), ElementsAre(HasSubstr("no training mode")));
+  EXPECT_THAT(ortLimits(model, kOnCpu), IsEmpty());
+}
+
+TEST(Refusals, NoRecurrentLayerTakesTheBatchFirst) {
+  const Model model = test::importText(
+      "g (float[2, 5, 8] x, float[1, 8, 8] w) => (float y) { y = RNN<hidden_size=8, layout=1>(x, w, w) }", {}, 17);
+  EXPECT_THAT(ortLimits(model), ElementsAre(HasSubstr("no layout but 0")));
+  EXPECT_THAT(ortLimits(model, kOnCpu), ElementsAre(HasSubstr("no layout but 0")));
+}
+
 TEST(ElementLimit, IsDroppedWhereItAlwaysHolds) {
   EXPECT_THAT(ortLimits(withOpenBatch(kUpsampling, {"batch=1..33"})), IsEmpty());
 }
