@@ -12,3 +12,6 @@ target_link_libraries(fuzz_size_lists PRIVATE memplan_size_lists -fsanitize=fuzz
 
 add_executable(fuzz_triton fuzz_triton.cpp)
 target_link_libraries(fuzz_triton PRIVATE memplan_triton memplan_cost_models -fsanitize=fuzzer)
+
+add_executable(fuzz_language fuzz_language.cpp)
+target_link_libraries(fuzz_language PRIVATE memplan_cli -fsanitize=fuzzer)

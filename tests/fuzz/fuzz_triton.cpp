@@ -1,10 +1,10 @@
 // Any bytes as the config.pbtxt of a repository's model. BadInput and Undecided are the only ways to fail.
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "core/error.h"
 #include "cost_models/ort/ort_settings.h"
+#include "tests/fuzz/scratch_folder.h"
 #include "triton/ort_backend.h"
 #include "triton/repository.h"
 #include "triton/request_shapes.h"
@@ -12,16 +12,11 @@
 namespace memplan {
 namespace {
 
-struct ScratchRepository {
+struct ScratchRepository : ScratchFolder {
   ScratchRepository() {
-    if (::mkdtemp(folder.data()) == nullptr) std::abort();
-    for (const char* version : {"1", "2", "010", "configs"})
-      std::filesystem::create_directories(folder + "/m/" + version);
-    std::ofstream(folder + "/m/2/model.onnx") << "not read";
+    for (const char* version : {"1", "010", "configs"}) std::filesystem::create_directories(path() + "/m/" + version);
+    write("m/2/model.onnx", "not read");
   }
-  ~ScratchRepository() { std::filesystem::remove_all(folder); }
-
-  std::string folder = std::filesystem::temp_directory_path() / "memplan-fuzz-XXXXXX";
 };
 
 SourceModel modelOfTwoInputs() {
@@ -35,8 +30,8 @@ SourceModel modelOfTwoInputs() {
 void readConfig(std::string_view bytes) {
   static const ScratchRepository repository;
   static const SourceModel source = modelOfTwoInputs();
-  std::ofstream(repository.folder + "/m/config.pbtxt", std::ios::binary) << bytes;
-  const triton::StoredModel stored = triton::readRepository(repository.folder, "").front();
+  repository.write("m/config.pbtxt", bytes);
+  const triton::StoredModel stored = triton::readRepository(repository.path(), "").front();
   for (const int64_t version : stored.versions) stored.fileOf(version, 75);
   triton::ignoredSettings(stored.config);
   parseOrtSettings({.settings = triton::sessionSettings(stored.config, /*onGpu=*/true)});
