@@ -83,6 +83,9 @@ def main(descriptor: int) -> None:
     def answer(question: Json) -> Json:
         if question["ask"] == "describe":
             _choose_device(question["allocator"])
+            runs_own_code = question["model"]["kind"] == "factory" or question["model"]["trusts_code"]
+            if question["allocator"] is None and not runs_own_code:
+                sys.modules["bitsandbytes"] = None  # type: ignore[assignment]  # PEFT would import it, for a second
         return dict(service().answer(question))
 
     gc.disable()  # imports take a third less time
