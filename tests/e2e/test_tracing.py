@@ -158,6 +158,79 @@ def test_packed_sequences_count_as_the_longest(train):
     assert live(packs=True) == pytest.approx(live(packs=False) + 16 * MIB, abs=32 * MIB)
 
 
+def test_a_loop_over_a_packed_sequence_takes_every_step():
+    def by_step(x):
+        rows = rnn.pack_padded_sequence(x, x.any(2).sum(1).cpu(), batch_first=True)
+        return [rows.data[:batch].repeat(1, 8) for batch in rows.batch_sizes.tolist()]
+
+    def trimmed(x):
+        rows = rnn.pack_padded_sequence(x, x.any(2).sum(1).cpu(), batch_first=True)
+        padded, lengths = rnn.pad_packed_sequence(rows, batch_first=True, total_length=x.shape[1])
+        return padded[:, : int(lengths.max())].repeat(1, 1, 8)
+
+    for function, least in ((by_step, 10), (trimmed, 11)):
+        options = {"axes": {"x": ["batch", "seq", None]}, "dim": {"seq": "1..16"}, "batch": 16}
+        assert one_step(as_module(function), torch.ones(2, 9, 1024), **options).live.bytes // MIB == least
+
+
+@pytest.mark.parametrize("activation", [torch.nn.Mish, torch.nn.Tanh, lambda: torch.nn.RMSNorm(256)])
+def test_a_gradient_penalty_keeps_the_graph_of_its_gradient(activation):
+    class Critic(torch.nn.Sequential):
+        def forward(self, x):
+            score = super().forward(x.requires_grad_()).sum()
+            return {"loss": torch.autograd.grad(score, x, create_graph=True)[0].square().sum()}
+
+    class ByProduct(torch.nn.Linear):
+        def forward(self, x):
+            return torch.addmm(self.bias, x, self.weight.t())
+
+    def live(linear):
+        module = Critic(*(layer for _ in range(4) for layer in (linear(256, 256), activation())))
+        return one_step(module, torch.ones(2, 256), batch=16384, train=True).live.bytes
+
+    # Each layer keeps its input and its activation's, and the gradient of its result.
+    assert live(torch.nn.Linear) == live(ByProduct) > 4 * 3 * 16 * MIB
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.vmap(torch.nn.functional.mish)(x),
+        lambda x: torch.rms_norm(input=x, normalized_shape=[1024]),
+        lambda x: torch.randperm(9, out=x.new_empty(9, dtype=torch.long)).new_ones(x.shape, dtype=x.dtype),
+        lambda x: torch.masked_select(x, x > 0, out=x.new_empty(0)),
+        lambda x: torch.gru_cell(input=x, hx=x, w_ih=x.new_ones(3072, 1024), w_hh=x.new_ones(3072, 1024)),
+    ],
+)
+def test_unusual_forms_of_a_call_are_traced(function, recwarn):
+    assert one_step(as_module(function), torch.ones(2, 1024), batch=256).live.bytes >= 2 * MIB
+    assert not [each for each in recwarn if each.category is package.MemplanWarning]
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda x, out: torch.cat([x] * 4, out=out),
+        lambda x, out: out.resize_(4 * x.numel()),
+    ],
+)
+def test_a_tensor_that_is_resized_counts_at_its_new_size(fill):
+    plan = one_step(as_module(lambda x: fill(x, x.new_empty(0))), torch.ones(2, 1024), batch=256)
+    assert plan.live.bytes // MIB == 5 and not plan.notes
+
+
+@pytest.mark.parametrize("cell", [torch.nn.LSTMCell, torch.nn.GRUCell])
+def test_a_cell_without_biases_trains(cell, recwarn):
+    without, whole = (one_step(cell(64, 64, bias), torch.ones(2, 64), batch=4096, train=True) for bias in (False, True))
+    assert without.live.bytes == pytest.approx(whole.live.bytes, rel=0.01)
+    assert not [each for each in recwarn if each.category is package.MemplanWarning]
+
+
+def test_the_fast_path_of_an_encoder_layer_has_the_workspaces_of_cublas():
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval()
+    assert WORKSPACES < one_step(layer, torch.ones(2, 4, 16), batch=2).live.bytes < WORKSPACES + MIB
+
+
 def test_a_selection_is_split_by_counts_that_the_code_knows():
     module = as_module(lambda x: x[x > 0].split([x.shape[0], 3 * x.shape[0]])[1].repeat(2048))
     assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == (1 + 1 + 6) * MIB

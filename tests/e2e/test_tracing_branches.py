@@ -1,9 +1,6 @@
-"""Modules whose code takes another way at some sizes, on some data, by chance, or after its first call."""
-
-import random
+"""Modules whose code takes another way at some sizes, or on some data."""
 
 import memplan as package
-import numpy
 import pytest
 import torch
 from test_tracing import MIB, as_module, one_step
@@ -15,8 +12,12 @@ def two_branches(x):
     return first, second
 
 
+def two_branches_on_a_line(x):
+    return x.repeat(1, 8) if x.sum() > 0 and not x.sum() > 1 else x
+
+
 def nested_branches(x):
-    if x.sum() > 0:  # noqa: SIM102 - each line is one decision
+    if x.sum() > 0:  # noqa: SIM102
         if x.sum() > 1:
             return x.repeat(1, 8)
     return x
@@ -70,6 +71,7 @@ def size_branch_behind_a_fixed_tensor(x):
     "function",
     [
         two_branches,
+        two_branches_on_a_line,
         nested_branches,
         checked_branch,
         plain_branch,
@@ -84,87 +86,6 @@ def size_branch_behind_a_fixed_tensor(x):
 def test_the_heaviest_way_through_the_branches_bounds_the_batch(function):
     plan = one_step(as_module(function), torch.ones(2, 9), dim={"n": f"1..{2**15}"}, vram="1G", overhead="700M")
     assert plan.max_batch > 64 and plan.live.bytes // (plan.max_batch * 2**17) == 9
-
-
-@pytest.mark.parametrize(
-    "copies",
-    [
-        lambda: 8 if random.random() < 0.01 else 1,
-        lambda: 8 if random.uniform(2, 4) > 3.98 else 1,
-        lambda: random.choice([1, 1, 1, 8, 1, 1, 1]),
-        lambda: 8 // random.randint(1, 8),
-        lambda: random.randrange(2, 9, 2),
-        lambda: 8 if numpy.random.rand() < 0.01 else 1,
-        lambda: int(numpy.random.choice([1, 2, 8, 4])),
-        lambda: numpy.random.randint(9),
-        lambda: 8 if torch.rand([]) < 0.01 else 1,
-        lambda: int(torch.randint(1, 9, (1,))),
-        lambda: int(torch.empty(1).uniform_(0, 9).item()),
-    ],
-)
-def test_a_random_draw_counts_at_its_heavier_end(copies):
-    assert one_step(as_module(lambda x: x.repeat(1, copies())), torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
-    assert len({random.random() for _ in range(3)}) == 3
-
-
-def test_code_that_draws_until_it_has_enough_ends():
-    def pick_columns(x):
-        columns = set()
-        while len(columns) < 8:
-            columns.add(random.randrange(100))
-        return x.repeat(1, len(columns))
-
-    assert one_step(as_module(pick_columns), torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
-
-
-class Stateful(torch.nn.Module):
-    def __init__(self, step):
-        super().__init__()
-        self.step, self.last, self.history, self.tables = step, None, [], {}
-
-    def forward(self, x):
-        return self.step(self, x)
-
-
-def plan_stateful(step):
-    return one_step(Stateful(step), torch.ones(2, 1024), batch=256)
-
-
-def test_a_tensor_in_an_attribute_lives_through_the_next_call():
-    def remember(self, x):
-        self.last = x.repeat(1, 4)
-        return x
-
-    assert plan_stateful(remember).live.bytes == (1 + 4 + 4) * MIB
-
-
-def test_a_table_that_the_first_call_makes_counts_on_each_way():
-    def look_up(self, x):
-        if self.last is None:
-            self.last = x.new_ones(MIB)
-        return x.repeat(1, 16) if x.sum() > 0 else x
-
-    assert (1 + 4 + 16) * MIB <= plan_stateful(look_up).live.bytes <= (1 + 2 * 4 + 16) * MIB
-
-
-def test_a_list_that_grows_with_each_call_is_named():
-    def collect(self, x):
-        self.history.append(x.exp())
-        return x
-
-    def collect_anew(self, x):
-        self.history.clear()
-        return collect(self, x)
-
-    with pytest.raises(package.UndecidedError, match="each call adds a tensor to the module's history"):
-        plan_stateful(collect)
-    assert plan_stateful(collect_anew).live.bytes == 3 * MIB
-    assert plan_stateful(lambda self, x: self.history.append(x.mean()) or x).live.bytes < 2 * MIB
-
-
-def test_a_dict_that_gets_a_tensor_is_named():
-    plan = plan_stateful(lambda self, x: self.tables.setdefault(x.shape[1], x.new_ones(9)))
-    assert any("keeps tensors in tables" in note for note in plan.notes)
 
 
 @pytest.mark.parametrize(
@@ -199,3 +120,24 @@ def test_a_branch_that_cannot_be_traced_is_not_taken_for_an_error_of_the_module(
 
     with pytest.raises(package.UndecidedError, match="_to_sparse"):
         package.plan(as_module(build), torch.ones(2, 1024), batch=256, retrace=False)
+
+
+@pytest.mark.parametrize(
+    ("fail", "is_a_gap"), [(lambda x: x[x > 0].view(7), True), (lambda x: torch._assert(x.ndim == 5, "rank"), False)]
+)
+def test_a_branch_that_fails_by_no_check_of_the_module_widens_the_margin(fail, is_a_gap):
+    plan = one_step(as_module(lambda x: fail(x) if x.sum() > 0 else x), torch.ones(2, 1024), batch=256)
+    assert any("more branches than were traced" in note for note in plan.notes) == is_a_gap
+
+
+@pytest.mark.parametrize(
+    "copies",
+    [
+        lambda x: {1024: 8}[x.shape[1]],
+        lambda x: {1024: 8}.get(x.shape[1], 1),
+        lambda x: 8 // len(set([x.shape[1], 1024])),  # noqa: C405
+    ],
+)
+def test_a_size_is_a_key_of_a_table(copies):
+    module = as_module(lambda x: x.repeat(1, copies(x)))
+    assert one_step(module, torch.ones(2, 9), dim={"n": "1..1024"}, batch=256).live.bytes == 9 * MIB

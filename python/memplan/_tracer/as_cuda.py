@@ -14,14 +14,15 @@ from memplan._tracer.attention import Attention
 from memplan._tracer.autocast import Autocast
 from memplan._tracer.cudnn import is_recurrent_layer, run_recurrent_layer
 from memplan._tracer.draws import TORCH_DRAWS, Draws
+from memplan._tracer.errors import SecondDerivativeError
 from memplan._tracer.fast_path import run_fast_path
 from memplan._tracer.kernels import META
 from memplan._tracer.recorder import PlainSizesError, Recorder
 from memplan._tracer.values import Values
 
 _WIDENING = ("softmax", "log_softmax")
-# A mode is off inside a function that it has caught, and these two call others that must be caught.
-_REENTERED = (functional.multi_head_attention_forward, torch.autograd.backward)
+# A mode is off inside a function that it has caught, and these call others that must be caught.
+_REENTERED = (functional.multi_head_attention_forward, torch.autograd.backward, torch.autograd.grad)
 _FROM_DATA = (torch.tensor, torch.as_tensor)
 _NEED_PYTHON: set[Any] = set()
 # Each trace names a device that no machine has, so that a cache in the module's code never serves its tensors again.
@@ -53,6 +54,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         self._recorder, self._on_sparse_gradient = recorder, on_sparse_gradient
         self._fields = {"device": torch.device("cuda", next(_DEVICE_NUMBERS)), "is_cuda": True, "is_meta": False}
         self.autocast = Autocast()
+        self.fuses = True
 
     def __torch_function__(
         self, function: Any, kinds: object, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -62,6 +64,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             field = getattr(function.__self__, "__name__", "")
             return self._fields[field] if field in self._fields and args[0].is_meta else function(*args)
         kwargs = dict(kwargs or {})
+        if self.fuses and kwargs.get("create_graph"):
+            raise SecondDerivativeError
         if function in _REENTERED:
             scope = {**function.__globals__, "has_torch_function": lambda _: False}
             with self:
@@ -69,7 +73,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         args, kwargs = self.autocast.apply(name, args, kwargs)
         if "device" in kwargs:
             kwargs["device"] = META if type(kwargs["device"]) is int else _to_meta(kwargs["device"])
-        for reroute in (self._move, self._choose_kernel):
+        for reroute in (self._move, self._choose_kernel, self._fuse):
             if (result := reroute(function, name, args, kwargs)) is not NotImplemented:
                 return result
         return self._call(function, args, kwargs)
@@ -113,32 +117,18 @@ class AsCuda(torch.overrides.TorchFunctionMode):
     def _choose_kernel(self, function: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if name == "scaled_dot_product_attention":
             return self._attention(*args, **kwargs)
-        if name == "linear" and not kwargs and args[0].ndim > 1 and args[1].ndim == 2 and args[0].is_contiguous():
-            return fused.Linear.apply(self._recorder, *args)
         if is_recurrent_layer(name, args):
             return run_recurrent_layer(name, args, self._recorder.call_cudnn)
         if name in ("lstm_cell", "gru_cell"):
-            return fused.run_cell(name, *args)
+            return fused.run_cell(name, *args, **kwargs)
+        if name == "size" and packed.is_packing(args[0]):
+            return packed.steps_of(args[0], *args[1:], **kwargs)
         if name == "_pack_padded_sequence":
             return packed.pack(*args)
         if name == "_pad_packed_sequence" and packed.is_packing(args[1]):
             return packed.pad(args)
-        if name in _WIDENING and args:
-            dtype = kwargs.get("dtype") or (torch.float32 if torch.is_autocast_enabled("cuda") else None)
-            if dtype == torch.float32 and args[0].dtype == torch.float16:
-                return fused.WideningSoftmax.apply(args[0], name == "log_softmax")
-            if dtype == torch.float32 and args[0].dtype == torch.bfloat16:
-                return function(args[0].float(), *args[1:], **kwargs)
         if function is functional.dropout and kwargs["training"] and 0 < kwargs["p"] < 1 and not kwargs["inplace"]:
             return torch.native_dropout(args[0], kwargs["p"], True)[0]
-        if function is functional.mish and not kwargs["inplace"]:
-            return fused.SavesOnlyInput.apply(False, args[0])
-        if name == "rms_norm":
-            weights = [x for x in (*args[2:], kwargs.get("weight")) if isinstance(x, torch.Tensor)]
-            if all(weight.dtype == args[0].dtype for weight in weights):
-                return fused.SavesOnlyInput.apply(True, args[0], *weights)
-        if function is functional.interpolate and (sizes := fused.resized(args[0], kwargs)):
-            return fused.Resize.apply(args[0], sizes, kwargs["mode"])
         if function is functional.embedding and kwargs["sparse"]:
             return fused.SparseLookup.apply(args[1], args[0], self._on_sparse_gradient)
         if name == "unique" and isinstance(groups := function(*args, **kwargs), torch.Tensor):
@@ -150,5 +140,27 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             # Each turn of a loop over groups is given every element, so two turns bound all.
             return function(args[0][:2], *args[1:])
         if name in TORCH_DRAWS:
-            return self._draws.settle(name, args, self._call(function, args, kwargs))
-        return run_fast_path(self._attention, name, args)
+            return self._draws.settle(name, args, kwargs, self._call(function, args, kwargs))
+        return run_fast_path(self._attention, self._recorder, name, args)
+
+    def _fuse(self, function: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """These stand-ins have no second derivative, and no rule for `torch.func`."""
+        if not (self.fuses and args) or torch._C._are_functorch_transforms_active():
+            return NotImplemented
+        if name == "linear" and not kwargs and args[0].ndim > 1 and args[1].ndim == 2 and args[0].is_contiguous():
+            return fused.Linear.apply(self._recorder, *args)
+        if name in _WIDENING:
+            dtype = kwargs.get("dtype") or (torch.float32 if torch.is_autocast_enabled("cuda") else None)
+            if dtype == torch.float32 and args[0].dtype == torch.float16:
+                return fused.WideningSoftmax.apply(args[0], name == "log_softmax")
+            if dtype == torch.float32 and args[0].dtype == torch.bfloat16:
+                return function(args[0].float(), *args[1:], **kwargs)
+        if function is functional.mish and not kwargs["inplace"]:
+            return fused.SavesOnlyInput.apply(False, args[0])
+        if name == "rms_norm":
+            weights = [x for x in (*args[2:], kwargs.get("weight")) if isinstance(x, torch.Tensor)]
+            if all(weight.dtype == args[0].dtype for weight in weights):
+                return fused.SavesOnlyInput.apply(True, args[0], *weights)
+        if function is functional.interpolate and (sizes := fused.resized(args[0], kwargs)):
+            return fused.Resize.apply(args[0], sizes, kwargs["mode"])
+        return NotImplemented

@@ -24,6 +24,9 @@ class Autocast:
     def __init__(self) -> None:
         self._cast_weights: dict[int, torch.Tensor] | None = {}
 
+    def start_block(self) -> None:
+        self._cast_weights = {}
+
     def end_block(self) -> None:
         self._cast_weights = None
 

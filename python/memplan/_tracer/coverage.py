@@ -6,7 +6,7 @@ from typing import Any
 
 from memplan._errors import MemplanError
 from memplan._tracer.card import Card
-from memplan._tracer.errors import UntraceableError, is_limit_of_tracing, summary
+from memplan._tracer.errors import SecondDerivativeError, UntraceableError, is_deliberate, is_limit_of_tracing, summary
 from memplan._tracer.job import Job
 from memplan._tracer.size_branches import at_point, next_cases
 from memplan._tracer.trace import Case, Trace, Tracer, Workbench
@@ -60,6 +60,8 @@ class Explorer:
                     return tracer.run()
                 except MemplanError:
                     raise
+                except SecondDerivativeError:
+                    return self._trace(replace(case, fuses=False))
                 except Exception as error:  # the module's code may raise anything
                     if not attempt.symbolic and is_limit_of_tracing(error):
                         raise UntraceableError(summary(error)) from error
@@ -157,7 +159,10 @@ class Explorer:
             # The widest combination is the likeliest to be the heaviest.
             together.sort(key=lambda reversal: -len(reversal.sites))
             reversal = (alone or together).pop(0)
-            if (trace := self._try(reversal.case())) is None:
+            try:
+                trace = self._trace(reversal.case())
+            except _ModuleError as error:
+                coverage.has_gaps |= not is_deliberate(error.__cause__ or error)
                 continue
             sites = trace.case.reversed_sites - start.case.reversed_sites
             if adds_nothing(trace, reversal.origin) or sites in telling:
@@ -174,7 +179,7 @@ class Explorer:
             together += [
                 _Reversal(start, both)
                 for both in dict.fromkeys(sites | each for each in telling)
-                if both not in planned
+                if both not in planned and len({place for place, _ in both}) == len(both)
             ]
             telling.append(sites)
         coverage.has_gaps |= bool(alone or together)

@@ -1,88 +1,139 @@
-"""A single random number that the module's code draws on the host is a decision: its greatest value, or its least."""
+"""A single random number that the module's code draws on the host is a decision among the values that matter."""
 
 import contextlib
+import math
 import random
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 from unittest import mock
 
 import numpy
 import torch
 
-from memplan._tracer.values import Site, Values, call_site
+from memplan._tracer.callers import Place, calling_place
+from memplan._tracer.values import Values
 
-TORCH_DRAWS = ("rand", "uniform_", "randint")
 # Code that draws until it meets a new number would never end.
-_MOST_DRAWS_AT_A_SITE = 256
+_MOST_DRAWS_AT_A_PLACE = 256
+# So few numbers may name kinds of work, and more are sizes.
+_MOST_KINDS = 4
 
-Ends = tuple[Any, Any]
-
-
-def _between(low: float = 0, high: float = 1) -> Ends:
-    return low + (high - low) / 1000, high - (high - low) / 1000
+Candidates = Callable[..., Sequence[Any]]  # from a draw's arguments; the likeliest to be heavy comes first
 
 
-def _among(choices: Any) -> Ends:
-    choices = range(choices) if isinstance(choices, int) else choices
-    are_numbers = not isinstance(choices, range) and all(isinstance(each, int | float) for each in choices)
-    return (min(choices), max(choices)) if are_numbers else (choices[0], choices[-1])
+def _between(low: float = 0, high: float = 1, *_: object, **__: object) -> Sequence[float]:
+    return high - (high - low) / 1000, low + (high - low) / 1000
 
 
-def _below(low: int, high: int | None = None) -> Ends:
-    return (0, low - 1) if high is None else (low, high - 1)
+def _weight(choice: Any) -> Any:
+    """Of a number or a shape; else None."""
+    parts = choice if isinstance(choice, tuple | list) else [choice]
+    return math.prod(parts) if all(isinstance(part, Real) for part in parts) else None
 
 
-# Each takes only the arguments of a call that draws one number.
-_ENDS: dict[Any, dict[str, Callable[..., Ends]]] = {
+def _among(a: Any, *_: object, **__: object) -> Sequence[Any]:
+    choices = range(int(a)) if isinstance(a, Integral) else a
+    if isinstance(choices, range) and len(choices) > _MOST_KINDS:
+        return sorted((choices[0], choices[-1]), reverse=True)
+    if any(_weight(choice) is None for choice in choices):
+        return list({id(choice): choice for choice in choices}.values())
+    ranked = sorted({repr(choice): choice for choice in choices}.values(), key=_weight, reverse=True)
+    return ranked if len(ranked) <= _MOST_KINDS else (ranked[0], ranked[-1])
+
+
+def _below(low: int, high: int | None = None, *_: object, **__: object) -> Sequence[int]:
+    return _among(range(low) if high is None else range(low, high))
+
+
+def _torch_below(*args: Any, **kwargs: Any) -> Sequence[int]:
+    return _below(*(x for x in (*args, kwargs.get("low"), kwargs.get("high")) if isinstance(x, Integral)))
+
+
+def _fraction(*_: object, **__: object) -> Sequence[float]:
+    return _between()
+
+
+def _coin(*_: object, **__: object) -> Sequence[int]:
+    return 1, 0
+
+
+_HOST_DRAWS: dict[Any, dict[str, Candidates]] = {
     random: {
-        "random": lambda: _between(),
-        "uniform": _between,
-        "randint": lambda low, high: (low, high),
-        "randrange": lambda *bounds: _among(range(*bounds)),
-        "choice": _among,
+        "random": _fraction,
+        "uniform": lambda a, b: _between(a, b),
+        "randint": lambda a, b: _below(a, b + 1),
+        "randrange": lambda start, stop=None, step=1: _among(start if stop is None else range(start, stop, step)),
+        "choice": lambda seq: _among(seq),
+        "choices": lambda population, *_, **__: _among(population),
+        "sample": lambda population, *_, **__: _among(population),
     },
     numpy.random: {
-        "random": lambda: _between(),
-        "rand": lambda: _between(),
+        **dict.fromkeys(("random", "rand", "random_sample"), _fraction),
         "uniform": _between,
         "randint": _below,
         "choice": _among,
+        "binomial": lambda n, *_, **__: _among(n + 1),
     },
+}
+_GIVE_LISTS = "choices", "sample"
+TORCH_DRAWS: dict[str, Candidates] = {
+    "rand": _fraction,
+    "uniform_": lambda _, *bounds, **named: _between(*bounds) if bounds else _between(high=named.get("to", 1)),
+    "randint": _torch_below,
+    "bernoulli": _coin,
+    "bernoulli_": _coin,
+    "multinomial": lambda input, *_, **__: _among(input.shape[-1]),
 }
 
 
 class Draws:
     def __init__(self, values: Values) -> None:
         self._values = values
-        self._counts: Counter[Site] = Counter()
+        self._counts: Counter[Place] = Counter()
+        self._thread: int | None = None  # other threads, and code that keeps a stand-in, draw as ever
 
-    def _pick(self, ends: Callable[[], Ends], real: Callable[[], Any]) -> Any:
-        site = call_site()
-        self._counts[site] += 1
-        if self._counts[site] > _MOST_DRAWS_AT_A_SITE:
-            return real()
-        try:
-            least, greatest = ends()
-        except (TypeError, ValueError, IndexError):
-            return real()
-        return greatest if least is greatest or self._values.decide(True) else least
+    def start_call(self) -> None:
+        self._counts.clear()
 
-    def _in_place_of(self, draw: Callable[..., Any], ends: Callable[..., Ends]) -> Callable[..., Any]:
-        return lambda *args, **kwargs: self._pick(lambda: ends(*args, **kwargs), lambda: draw(*args, **kwargs))
+    def _pick(self, candidates: Callable[[], Sequence[Any]], drawn: Any) -> Any:
+        place = calling_place()
+        self._counts[place] += 1
+        if self._counts[place] > _MOST_DRAWS_AT_A_PLACE:
+            return drawn
+        first, *others = candidates()
+        return next((other for turn, other in enumerate(others) if self._values.decide(False, turn)), first)
+
+    def _in_place_of(self, library: Any, name: str, candidates: Candidates) -> Callable[..., Any]:
+        real = getattr(library, name)
+
+        def draw(*args: Any, **kwargs: Any) -> Any:
+            drawn = real(*args, **kwargs)
+            count = numpy.size(drawn) if library is numpy.random else len(drawn) if name in _GIVE_LISTS else 1
+            if self._thread != threading.get_ident() or count != 1:
+                return drawn
+            if name in _GIVE_LISTS:
+                return [self._pick(lambda: candidates(*args, **kwargs), drawn[0])]
+            picked = self._pick(lambda: candidates(*args, **kwargs), drawn)
+            if library is numpy.random and isinstance(drawn, numpy.ndarray):
+                return numpy.reshape(picked, drawn.shape)
+            return numpy.array(picked)[()] if isinstance(drawn, numpy.generic) else picked
+
+        return draw
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            for library, draws in _ENDS.items():
-                stand_ins: Any = {name: self._in_place_of(getattr(library, name), ends) for name, ends in draws.items()}
+            stack.enter_context(mock.patch.object(self, "_thread", threading.get_ident()))
+            for library, draws in _HOST_DRAWS.items():
+                stand_ins: Any = {name: self._in_place_of(library, name, each) for name, each in draws.items()}
                 stack.enter_context(mock.patch.multiple(library, **stand_ins))
             yield
 
-    def settle(self, name: str, args: Sequence[Any], drawn: torch.Tensor) -> torch.Tensor:
+    def settle(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], drawn: torch.Tensor) -> torch.Tensor:
         """For the result of one of TORCH_DRAWS."""
         if drawn.is_meta or drawn.numel() != 1:
             return drawn
-        bounds: list[Any] = [number for number in args if isinstance(number, int | float)]
-        ends = {"rand": _between, "uniform_": lambda: _between(*bounds), "randint": lambda: _below(*bounds)}[name]
-        return drawn.fill_(self._pick(ends, drawn.item))
+        return drawn.fill_(self._pick(lambda: TORCH_DRAWS[name](*args, **kwargs), drawn.item()))

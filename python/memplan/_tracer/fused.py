@@ -99,11 +99,13 @@ class Resize(torch.autograd.Function):
         return torch.empty(context.shape, dtype=dense.dtype, device=META, memory_format=context.layout), None, None
 
 
-def run_cell(name: str, rows: torch.Tensor, state: Any, *weights: torch.Tensor) -> Any:
+def run_cell(
+    name: str, input: torch.Tensor, hx: Any, w_ih: torch.Tensor, w_hh: torch.Tensor, b_ih: Any = None, b_hh: Any = None
+) -> Any:
     """One step of an LSTM or a GRU: both products, and then one kernel."""
-    hidden, last = state if name == "lstm_cell" else (state, state)
-    gates = rows @ weights[0].t(), hidden @ weights[1].t()
-    results = getattr(torch.ops.aten, f"_thnn_fused_{name}")(*gates, last, *weights[2:])
+    hidden, last = hx if name == "lstm_cell" else (hx, hx)
+    gates = input @ w_ih.t(), hidden @ w_hh.t()
+    results = getattr(torch.ops.aten, f"_thnn_fused_{name}")(*gates, last, b_ih, b_hh)
     return results[:2] if name == "lstm_cell" else results[0]
 
 

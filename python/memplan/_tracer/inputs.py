@@ -1,5 +1,6 @@
 """A module's inputs, with a name on each axis that varies."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,7 +22,7 @@ def named_tensors(value: object, name: str = "") -> list[tuple[str, torch.Tensor
         value.items()
         if isinstance(value, Mapping)
         else enumerate(value)
-        if isinstance(value, list | tuple)
+        if isinstance(value, list | tuple | deque)
         else getattr(value, "__dict__", {}).items()
     )
     return [found for key, part in parts for found in named_tensors(part, f"{name}.{key}" if name else str(key))]

@@ -117,7 +117,7 @@ class Kernels:
         args, kwargs = tree_map_only(
             torch.Tensor, lambda x: x if x.is_meta or not x.ndim else x.to(META), (args, kwargs)
         )
-        if "device" in kwargs or not any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(args)):
+        if "device" in kwargs or not any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves((args, kwargs))):
             kwargs = {**kwargs, "device": META, **({"pin_memory": False} if "pin_memory" in kwargs else {})}
         try:
             with enable_python_dispatcher():

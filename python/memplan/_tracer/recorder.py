@@ -3,7 +3,7 @@
 import functools
 import math
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from memplan._tracer.cudnn import convolution_calls
 from memplan._tracer.errors import UntraceableError
+from memplan._tracer.formulas import Formula
 from memplan._tracer.kernel_scratch import HAS_SCRATCH, scratch_beside_results
 from memplan._tracer.kernels import META, Kernels, describe_arguments
 from memplan._tracer.operand_copies import operand_copies
@@ -42,12 +43,12 @@ class Recorder(TorchDispatchMode):
     def __init__(self, sizes: Sizes, kernels: Kernels, values: Values) -> None:
         super().__init__()
         self.events: list[Event] = []
+        self.allocations: list[Event] = []  # by buffer
         self.modules = ["(inputs)"]
         self._sizes, self._kernels, self._values = sizes, kernels, values
         self._buffers: dict[int, int | None] = {}  # by storage; None for a parameter's
         self._watched: dict[int, Any] = {}
         self._dense_sizes: dict[object, Any] = {}
-        self._count = 0
         self.refuses_plain_sizes = False
 
     @classmethod
@@ -70,6 +71,14 @@ class Recorder(TorchDispatchMode):
             self._adopt(tensor, op)
         return tensor
 
+    def sizes_of(self, tensors: Iterable[torch.Tensor]) -> list[Formula]:
+        """Of their storages, each once, but for those of parameters."""
+        buffers = {self._buffers.get(tensor.untyped_storage()._cdata) for tensor in tensors}
+        return [self.allocations[buffer][1] for buffer in buffers if buffer is not None]
+
+    def live_buffers(self) -> list[int]:
+        return sorted(buffer for buffer in self._buffers.values() if buffer is not None)
+
     def released_by(self, action: Callable[[], None]) -> list[int]:
         start = len(self.events)
         action()
@@ -80,21 +89,27 @@ class Recorder(TorchDispatchMode):
 
     def _allocate(self, size: Any, op: str) -> int:
         self.events.append(("allocate", self._sizes.formula(size), self.modules[-1], op))
-        self._count += 1
-        if self._count > _MOST_BUFFERS:
+        self.allocations.append(self.events[-1])
+        if len(self.allocations) > _MOST_BUFFERS:
             raise UntraceableError(f"one step makes more than {_MOST_BUFFERS:,} tensors")
-        return self._count - 1
+        return len(self.allocations) - 1
 
     def _adopt(self, tensor: torch.Tensor, op: str) -> None:
         storage = tensor.untyped_storage()
-        if (address := storage._cdata) in self._buffers or not tensor.is_meta:
+        if not tensor.is_meta:
             return
-        size = storage.nbytes()
+        address, size, old = storage._cdata, storage.nbytes(), self._buffers.get(storage._cdata)
+        # `out=` and `resize_` give a storage new memory.
+        if address in self._buffers and (old is None or value_of(size) <= self.allocations[old][1].value):
+            return
         if (key := getattr(size, "node", size)) not in self._dense_sizes:
             dense = math.prod(tensor.shape, start=tensor.element_size())  # the same, as a simpler formula
             self._dense_sizes[key] = dense if value_of(dense) == value_of(size) else size
         self._buffers[address] = self._allocate(self._dense_sizes[key], op)
-        self._watched[address] = weakref.ref(storage, lambda _: self._release(address))
+        if old is None:
+            self._watched[address] = weakref.ref(storage, lambda _: self._release(address))
+        else:
+            self.events.append(("release", old))
 
     def _release(self, address: int) -> None:
         del self._watched[address]
@@ -135,22 +150,6 @@ class Recorder(TorchDispatchMode):
                 self.call_cudnn(layer)
             self.events += [("release", buffer) for buffer in temporaries]
         return results
-
-
-def with_copies_first(passes: list[list[Event]], buffers: Sequence[int], place: str) -> list[list[Event]]:
-    """With another of each of these buffers, which lives throughout. A cache is reused, and gets none."""
-    if not buffers:
-        return passes
-    events = [event for each in passes for event in each]
-    made = [event for event in events if event[0] == "allocate"]
-    caches = {event[1] for event in events if event[0] == "cache"}
-    copies = [("allocate", made[n][1], place, made[n][3]) for n in buffers if n < len(made) and n not in caches]
-
-    def renumbered(event: Event) -> Event:
-        return event if event[0] in ("allocate", "cudnn") else (event[0], event[1] + len(copies), *event[2:])
-
-    first, *later = ([renumbered(event) for event in each] for each in passes)
-    return [copies + first, *later]
 
 
 @functools.cache

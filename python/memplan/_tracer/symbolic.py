@@ -5,7 +5,6 @@ each question at the traced point, and note it, so that the module can be traced
 """
 
 import contextlib
-import dis
 import functools
 import math
 import operator
@@ -18,6 +17,7 @@ from unittest import mock
 import torch
 from torch.fx.experimental.sym_node import SymNode
 
+from memplan._tracer.callers import calls_a_cached_function
 from memplan._tracer.formulas import Formula, Formulas, Span
 
 DATA = "(data)"  # starts the name of each dimension that is a number read from a tensor
@@ -72,9 +72,7 @@ def value_of(size: Any) -> Any:
 
 def _hash_of_size(size: Any) -> int:
     """A key of a cache, which then computes anew; but in a table or a set, the plain number."""
-    caller = sys._getframe(1)
-    is_call = "CALL" in dis.opname[caller.f_code.co_code[caller.f_lasti]]
-    return hash(size.node) if is_call else hash(int(size))
+    return hash(size.node) if calls_a_cached_function(sys._getframe(1)) else hash(int(size))
 
 
 @contextlib.contextmanager

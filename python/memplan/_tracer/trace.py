@@ -2,16 +2,17 @@
 
 import contextlib
 import gc
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from memplan._errors import UndecidedError
 from memplan._tracer import steps
 from memplan._tracer.as_cuda import AsCuda
 from memplan._tracer.attention import Attention, with_plain_flags
+from memplan._tracer.calls import Call, Passes, peaks_of, settled
 from memplan._tracer.card import Card
 from memplan._tracer.draws import Draws
 from memplan._tracer.errors import UntraceableError
@@ -21,7 +22,7 @@ from memplan._tracer.inputs import BOXES, Input, named_tensors
 from memplan._tracer.job import Job
 from memplan._tracer.kernels import META, Kernels
 from memplan._tracer.module_state import ModuleState
-from memplan._tracer.recorder import Event, Recorder, with_copies_first
+from memplan._tracer.recorder import Recorder
 from memplan._tracer.subject import Subject
 from memplan._tracer.symbolic import Sizes, is_from_data, sizes_as_numbers
 from memplan._tracer.values import Recipe, Site, Values
@@ -38,6 +39,7 @@ class Case:
     reversed_sites: frozenset[Site] = frozenset()
     padded: bool = True
     symbolic: bool = True  # else its sizes are plain numbers, for code that takes nothing else
+    fuses: bool = True  # else it has no stand-ins for fused kernels, for code that takes second derivatives
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Trace:
     case: Case
     spans: Mapping[str, Span]
     open_ended: set[str]
-    passes: list[list[Event]]
+    passes: Passes
     branches: set[Formula]
     choices: set[Formula]
     pinned: set[Formula]
@@ -58,20 +60,7 @@ class Trace:
         return {name for formula in self.pinned for name in formula.dimensions}
 
     def peaks(self, point: Mapping[str, int]) -> list[int]:
-        """The most bytes that are live in each pass."""
-        known: dict[Formula, Any] = {}
-        sizes, live, peaks = [], 0, []
-        for events in self.passes:
-            peak = live
-            for kind, subject, *_ in events:
-                if kind == "allocate":
-                    sizes.append(max(subject.at(point, known), 0))
-                    live += sizes[-1]
-                    peak = max(peak, live)
-                elif kind == "release":
-                    live -= sizes[subject]
-            peaks.append(peak)
-        return peaks
+        return peaks_of(self.passes, point)
 
 
 class Workbench:
@@ -101,12 +90,6 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _holds_sized_tensor(store: Any) -> bool:
-    """On the device, and more than a number such as a loss."""
-    with torch._C.DisableTorchFunction():
-        return any(x.is_meta and x.ndim for _, x in named_tensors(store if isinstance(store, dict) else list(store)))
-
-
 class Tracer:
     def __init__(self, bench: Workbench, module: Any, job: Job, card: Card, case: Case) -> None:
         self._bench, self._module, self._job, self._card, self._case = bench, module, job, card, case
@@ -117,6 +100,7 @@ class Tracer:
         self._attention = Attention(card, may_fuse=not job.math_attention)
         self._draws = Draws(self.values)
         self._as_cuda = AsCuda(self._attention, self.values, self._draws, self._recorder, self._hand_over_gradient)
+        self._as_cuda.fuses = case.fuses
         self._numbers: dict[int, int] = {}  # of the parameters
         self._pass_starts = [0]
 
@@ -131,18 +115,20 @@ class Tracer:
             modes = self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)
             for context in (*patches, self._card.installed(), self._draws.installed(), *modes):
                 stack.enter_context(context)
-            arguments, keywords = self._make_inputs()
-            events = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
-            sizes, starts = self._sizes, self._pass_starts.copy()
-            stores = {name: isinstance(x, dict) for name, x in state.grown().items() if _holds_sized_tensor(x)}
-            kept = self._recorder.released_by(state.restore)
-            if not all(stores.values()) and not self._job.generate:
-                self._require_no_growth(arguments, keywords)
-        used = [event[1] for event in events if event[0] == "allocate"] + [*sizes.pinned, *sizes.branches]
-        if any(map(is_from_data, used)):
+            call = self._call(stack)
+            grown, held = state.grown_dicts(), state.new_tensors()
+            with torch._C.DisableTorchFunction():
+                keyed_stores = sorted({name for name, x in held if name in grown and x.is_meta and x.ndim})
+            keeps_tensors = bool(self._recorder.sizes_of(tensor for _, tensor in held))
+            del held
+            if keeps_tensors and not self._job.generate:
+                passes = settled(call, lambda: self._call(stack), state, self._recorder)
+            else:
+                passes = call.beside(self._recorder.released_by(state.restore), self._recorder)
+        sizes = self._sizes
+        used = [event[1] for events in passes for event in events if event[0] == "allocate"]
+        if any(map(is_from_data, (*used, *sizes.pinned, *sizes.branches))):
             raise UntraceableError(f"a size may depend on a number that it reads at {self.values.last_number}")
-        passes = [events[start:end] for start, end in zip(starts, [*starts[1:], len(events)], strict=True)]
-        passes = with_copies_first(passes, kept, "(kept from the call before)")
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
         return Trace(
             self._case,
@@ -152,20 +138,19 @@ class Tracer:
             *asked,
             self.values.zeros_given,
             self._attention.padding_saves,
-            [name for name, is_dict in stores.items() if is_dict],
+            keyed_stores,
         )
 
-    def _require_no_growth(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        """A list that one call fills, the next may empty first."""
-        self._step(arguments, keywords)
-        state = ModuleState(self._module)
-        self._step(arguments, keywords)
-        for name, store in state.grown().items():
-            if _holds_sized_tensor(store) and getattr(store, "maxlen", None) is None:
-                raise UndecidedError(
-                    f"each call adds a tensor to the module's {name}, so no budget holds it for long; "
-                    "empty that list in forward"
-                )
+    def _call(self, stack: contextlib.ExitStack) -> Call:
+        recorder = self._recorder
+        recorder.modules, self._pass_starts = ["(inputs)"], [len(recorder.events)]
+        first_buffer = len(recorder.allocations)
+        self.values.start_call()
+        self._draws.start_call()
+        arguments, keywords = self._make_inputs()
+        end = self._generate(keywords, stack) if self._job.generate else self._step(arguments, keywords)
+        bounds = itertools.pairwise([*self._pass_starts, end])
+        return Call([recorder.events[start:stop] for start, stop in bounds], first_buffer)
 
     def progress(self) -> int:
         return len(self._recorder.events)
@@ -222,8 +207,10 @@ class Tracer:
         for tensor in {tensor.untyped_storage()._cdata: tensor for _, tensor in tensors}.values():
             self._recorder.refer("cache", tensor)
 
-    def _step(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Event]:
+    def _step(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
+        """Returns the number of events at its end, as `_generate` does."""
         recorder = self._recorder
+        self._as_cuda.autocast.start_block()
         with steps.autocast(self._module, self._job):
             outputs = self._module(*arguments, **keywords)
             self._note_cache(outputs)
@@ -238,9 +225,9 @@ class Tracer:
             recorder.modules = ["(autograd)"]
             self._start_pass()
             torch.autograd.backward(loss)
-        return recorder.events.copy()
+        return len(recorder.events)
 
-    def _generate(self, keywords: dict[str, Any], stack: contextlib.ExitStack) -> list[Event]:
+    def _generate(self, keywords: dict[str, Any], stack: contextlib.ExitStack) -> int:
         wanted, ends = min(self._job.generate, _GENERATION_PASSES), []
 
         def after_pass(_: object, __: object, outputs: Any) -> None:
@@ -257,4 +244,4 @@ class Tracer:
         with steps.autocast(self._module, self._job):
             steps.generate(self._module, keywords, self._job, wanted)
         self._pass_starts += ends[1:wanted]
-        return self._recorder.events[: ends[wanted] if len(ends) > wanted else None]
+        return ends[wanted] if len(ends) > wanted else len(self._recorder.events)

@@ -4,8 +4,6 @@ Those of masks, positions and constants are worked out, only when they are read.
 and the module is traced again with each one reversed. Any other number is a dimension that no size may depend on.
 """
 
-import inspect
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,15 +12,15 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
+from memplan._tracer.callers import Place, calling_place
 from memplan._tracer.errors import UntraceableError
 from memplan._tracer.formulas import Formula
 from memplan._tracer.symbolic import DATA, Sizes, value_of
 
-Site = tuple[str, int]  # a file and a line
+Site = tuple[Place, int]  # a decision; one among several values makes several at its place
 
 _MOST_ELEMENTS = 1 << 26
 _MOST_READS_AT_A_SITE = 2000
-_LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
 _UNSET = ("empty", "new_empty", "rand")
 
 
@@ -51,17 +49,6 @@ class Recipe:
         return known[self]
 
 
-def call_site() -> Site:
-    frame = inspect.currentframe()
-    while frame and frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
-
-
-def _describe(site: Site) -> str:
-    return f"{os.path.basename(site[0])}:{site[1]}"
-
-
 class Values:
     def __init__(self, sizes: Sizes, reversed_sites: frozenset[Site]) -> None:
         self._sizes, self._reversed = sizes, reversed_sites
@@ -74,6 +61,9 @@ class Values:
         self.zeros_given: set[str] = set()
         # Whether only one answer lets the code go on, so that the other need not be traced.
         self.is_settled: Callable[[], bool] = lambda: False
+
+    def start_call(self) -> None:
+        self.decisions = Counter(dict.fromkeys(self.decisions, 0))
 
     def recipe_of(self, tensor: torch.Tensor) -> Recipe | None:
         if not tensor.is_meta:
@@ -129,13 +119,13 @@ class Values:
         except (RuntimeError, IndexError):
             return True
 
-    def decide(self, guess: bool) -> bool:
-        site = self.last_decision = call_site()
+    def decide(self, guess: bool, turn: int = 0) -> bool:
+        site = self.last_decision = calling_place(), turn
         if self.is_settled():
             return site in self._reversed
         self.decisions[site] += 1
         if self.decisions[site] > _MOST_READS_AT_A_SITE:
-            raise UntraceableError(f"the data decides when its loop at {_describe(site)} ends")
+            raise UntraceableError(f"the data decides when its loop at {site[0]} ends")
         return guess != (site in self._reversed)
 
     def item(self, tensor: torch.Tensor) -> Any:
@@ -143,7 +133,7 @@ class Values:
             return values.item()
         if tensor.dtype == torch.bool:
             return self.decide(tensor.__dict__.get("_memplan_guess", False))
-        self.last_number = _describe(call_site())
+        self.last_number = str(calling_place())
         self._numbers += 1
         number = self._sizes.varying(f"{DATA} {self._numbers}", 1, (-(1 << 40), 1 << 40))
         return torch.sym_float(number) if tensor.is_floating_point() else number
@@ -153,7 +143,7 @@ class Values:
         if (values := self._known(tensor)) is not None:
             self._sizes.pin(map(self._sizes.formula, tensor.shape))
             return values
-        site = _describe(call_site())
+        site = str(calling_place())
         # Between its passes, `generate` reads tokens only to ban some.
         if not self.is_settled():
             if not tensor.is_floating_point():
