@@ -135,7 +135,7 @@ def test_a_branch_that_fails_by_no_check_of_the_module_widens_the_margin(fail, i
     [
         lambda x: {1024: 8}[x.shape[1]],
         lambda x: {1024: 8}.get(x.shape[1], 1),
-        lambda x: 8 // len(set([x.shape[1], 1024])),  # noqa: C405
+        lambda x: 8 // len(set([x.shape[1], 1024])),
     ],
 )
 def test_a_size_is_a_key_of_a_table(copies):

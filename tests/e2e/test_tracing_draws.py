@@ -2,10 +2,12 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from random import randrange
 
 import numpy
 import pytest
 import torch
+from numpy.random import rand
 from test_tracing import MIB, as_module, one_step
 
 
@@ -64,3 +66,36 @@ def test_other_threads_and_later_calls_still_draw_at_random():
 
     one_step(as_module(keep), torch.ones(2, 1024), batch=256)
     assert len(drawn) >= 9 and len({kept[0]() for _ in range(9)}) == 9
+
+
+SHARED = numpy.random.default_rng(0)
+
+
+class Repeater(torch.nn.Module):
+    def __init__(self, copies):
+        super().__init__()
+        self.copies, self.python, self.legacy = copies, random.Random(0), numpy.random.RandomState(0)
+        self.modern = numpy.random.default_rng(0)
+
+    def forward(self, x):
+        return x.repeat(1, int(self.copies(self) > 997) * 7 + 1)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda self: self.python.randint(0, 999),
+        lambda self: self.python.random() * 1000,
+        lambda self: self.legacy.randint(999),
+        lambda self: self.modern.integers(998, endpoint=True),
+        lambda self: self.modern.uniform(0, 1000) * isinstance(self.modern, numpy.random.Generator),
+        lambda _: SHARED.choice(1000),
+        lambda _: numpy.random.default_rng().integers(1, 999),
+        lambda _: randrange(1000),
+        lambda _: rand() * 1000,
+    ],
+)
+def test_so_does_a_draw_from_a_generator_or_an_imported_name(draw):
+    module = Repeater(draw)
+    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB
+    assert type(module.modern) is type(SHARED) is numpy.random.Generator and randrange == random.randrange

@@ -14,6 +14,7 @@ import numpy
 import torch
 
 from memplan._tracer.callers import Place, calling_place
+from memplan._tracer.generators import draws_replaced
 from memplan._tracer.values import Values
 
 # Code that draws until it meets a new number would never end.
@@ -48,6 +49,10 @@ def _below(low: int, high: int | None = None, *_: object, **__: object) -> Seque
     return _among(range(low) if high is None else range(low, high))
 
 
+def _integers(low: int, high: int | None = None, *_: object, endpoint: bool = False, **__: object) -> Sequence[int]:
+    return _below(low + endpoint) if high is None else _below(low, high + endpoint)
+
+
 def _torch_below(*args: Any, **kwargs: Any) -> Sequence[int]:
     return _below(*(x for x in (*args, kwargs.get("low"), kwargs.get("high")) if isinstance(x, Integral)))
 
@@ -60,23 +65,22 @@ def _coin(*_: object, **__: object) -> Sequence[int]:
     return 1, 0
 
 
-_HOST_DRAWS: dict[Any, dict[str, Candidates]] = {
-    random: {
-        "random": _fraction,
-        "uniform": lambda a, b: _between(a, b),
-        "randint": lambda a, b: _below(a, b + 1),
-        "randrange": lambda start, stop=None, step=1: _among(start if stop is None else range(start, stop, step)),
-        "choice": lambda seq: _among(seq),
-        "choices": lambda population, *_, **__: _among(population),
-        "sample": lambda population, *_, **__: _among(population),
-    },
-    numpy.random: {
-        **dict.fromkeys(("random", "rand", "random_sample"), _fraction),
-        "uniform": _between,
-        "randint": _below,
-        "choice": _among,
-        "binomial": lambda n, *_, **__: _among(n + 1),
-    },
+_PYTHON_DRAWS: dict[str, Candidates] = {
+    "random": _fraction,
+    "uniform": lambda a, b: _between(a, b),
+    "randint": lambda a, b: _below(a, b + 1),
+    "randrange": lambda start, stop=None, step=1: _among(start if stop is None else range(start, stop, step)),
+    "choice": lambda seq: _among(seq),
+    "choices": lambda population, *_, **__: _among(population),
+    "sample": lambda population, *_, **__: _among(population),
+}
+_NUMPY_DRAWS: dict[str, Candidates] = {
+    **dict.fromkeys(("random", "rand", "random_sample"), _fraction),
+    "uniform": _between,
+    "randint": _below,
+    "integers": _integers,
+    "choice": _among,
+    "binomial": lambda n, *_, **__: _among(n + 1),
 }
 _GIVE_LISTS = "choices", "sample"
 TORCH_DRAWS: dict[str, Candidates] = {
@@ -106,30 +110,31 @@ class Draws:
         first, *others = candidates()
         return next((other for turn, other in enumerate(others) if self._values.decide(False, turn)), first)
 
-    def _in_place_of(self, library: Any, name: str, candidates: Candidates) -> Callable[..., Any]:
-        real = getattr(library, name)
+    def _in_place_of(self, real: Any) -> Callable[..., Any]:
+        name, is_pythons = real.__name__, isinstance(getattr(real, "__self__", None), random.Random)
+        candidates = (_PYTHON_DRAWS if is_pythons else _NUMPY_DRAWS).get(name)
+        if not candidates:
+            return real
 
         def draw(*args: Any, **kwargs: Any) -> Any:
             drawn = real(*args, **kwargs)
-            count = numpy.size(drawn) if library is numpy.random else len(drawn) if name in _GIVE_LISTS else 1
+            count = numpy.size(drawn) if not is_pythons else len(drawn) if name in _GIVE_LISTS else 1
             if self._thread != threading.get_ident() or count != 1:
                 return drawn
             if name in _GIVE_LISTS:
                 return [self._pick(lambda: candidates(*args, **kwargs), drawn[0])]
             picked = self._pick(lambda: candidates(*args, **kwargs), drawn)
-            if library is numpy.random and isinstance(drawn, numpy.ndarray):
+            if not is_pythons and isinstance(drawn, numpy.ndarray):
                 return numpy.reshape(picked, drawn.shape)
             return numpy.array(picked)[()] if isinstance(drawn, numpy.generic) else picked
 
         return draw
 
     @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
+    def installed(self, module: torch.nn.Module) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             stack.enter_context(mock.patch.object(self, "_thread", threading.get_ident()))
-            for library, draws in _HOST_DRAWS.items():
-                stand_ins: Any = {name: self._in_place_of(library, name, each) for name, each in draws.items()}
-                stack.enter_context(mock.patch.multiple(library, **stand_ins))
+            stack.enter_context(draws_replaced(module, self._in_place_of))
             yield
 
     def settle(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], drawn: torch.Tensor) -> torch.Tensor:

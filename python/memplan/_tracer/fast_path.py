@@ -50,7 +50,6 @@ def _encode(attention: Attention, args: Sequence[Any]) -> torch.Tensor:
 
 def run_fast_path(attention: Attention, recorder: Recorder, name: str, args: Sequence[Any]) -> Any:
     if name in ("_native_multi_head_attention", "_transformer_encoder_layer_fwd"):
-
         recorder.new_tensor([1], args[0].dtype, "mm")  # cuBLAS makes its workspaces
     if name == "_native_multi_head_attention":
         return _attend(attention, args[0], args[4], args[9], gives_weights=args[10], averages=args[11])

@@ -113,7 +113,7 @@ class Tracer:
             self._watch_module(stack)
             patches = _without_collection(), sizes_as_numbers(), with_plain_flags(), with_fast_path()
             modes = self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)
-            for context in (*patches, self._card.installed(), self._draws.installed(), *modes):
+            for context in (*patches, self._card.installed(), self._draws.installed(self._module), *modes):
                 stack.enter_context(context)
             call = self._call(stack)
             grown, held = state.grown_dicts(), state.new_tensors()
