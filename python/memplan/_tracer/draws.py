@@ -54,7 +54,7 @@ def _integers(low: int, high: int | None = None, *_: object, endpoint: bool = Fa
 
 
 def _torch_below(*args: Any, **kwargs: Any) -> Sequence[int]:
-    return _below(*(x for x in (*args, kwargs.get("low"), kwargs.get("high")) if isinstance(x, Integral)))
+    return _below(*(int(x) for x in (*args, kwargs.get("low"), kwargs.get("high")) if isinstance(x, Integral)))
 
 
 def _fraction(*_: object, **__: object) -> Sequence[float]:
@@ -110,7 +110,7 @@ class Draws:
         first, *others = candidates()
         return next((other for turn, other in enumerate(others) if self._values.decide(False, turn)), first)
 
-    def _in_place_of(self, real: Any) -> Callable[..., Any]:
+    def _in_place_of(self, real: Callable[..., Any]) -> Callable[..., Any]:
         name, is_pythons = real.__name__, isinstance(getattr(real, "__self__", None), random.Random)
         candidates = (_PYTHON_DRAWS if is_pythons else _NUMPY_DRAWS).get(name)
         if not candidates:

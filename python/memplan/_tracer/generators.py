@@ -11,7 +11,7 @@ from unittest import mock
 import numpy
 import torch
 
-Replace = Callable[[Any], Callable[..., Any]]  # gives what stands in for a generator's method
+Replace = Callable[[Callable[..., Any]], Callable[..., Any]]  # gives what stands in for a generator's method
 
 _GENERATORS = random.Random, numpy.random.RandomState, numpy.random.Generator
 

@@ -15,7 +15,7 @@ from memplan._tracer.inputs import named_tensors
 _DEEPEST = 3  # in containers and objects, below a module's attributes
 _PLAIN = {int, float, bool, str, type(None)}
 _OF_PYTORCH = set(vars(torch.nn.Module())) - {"_parameters", "_buffers", "_modules"}
-_BASES = OrderedDict, dict, list, deque
+_BASES: tuple[Any, ...] = OrderedDict, dict, list, deque
 
 
 def _values(store: Any) -> Any:
@@ -35,7 +35,7 @@ class _Store:
 
     def __init__(self, name: str, now: Any, *, has_attributes: bool) -> None:
         self.name, self.now, self.has_attributes = name, now, has_attributes
-        self.base: Any = next(base for base in _BASES if isinstance(now, base))  # a subclass may be read-only
+        self.base = next(base for base in _BASES if isinstance(now, base))  # a subclass may be read-only
         self.before = list(self.base.items(now) if isinstance(now, dict) else now)
         self._held = list(_values(now))
 
