@@ -278,6 +278,7 @@ SMALL = {"d_model": 64, "encoder_layers": 1, "decoder_layers": 1, "vocab_size": 
         ("BlenderbotForConditionalGeneration", {**SMALL, "d_model": 128}, {"dim": {"seq": 64}, "generate": 8}),
         ("Speech2TextForConditionalGeneration", SMALL, {"dim": {"frames": "100..400"}, "generate": 8}),
         ("T5ForConditionalGeneration", {"num_layers": 1, "vocab_size": 99}, {"dim": {"seq": 64}, "train": True}),
+        ("T5ForConditionalGeneration", {"num_layers": 1, "vocab_size": 99}, {"dim": {"seq": 64}, "generate": 8}),
         ("GPT2ForSequenceClassification", {"n_layer": 1, "vocab_size": 99}, {"dim": {"seq": 64}}),
         ("XLNetLMHeadModel", {"n_layer": 1, "vocab_size": 99}, {"dim": {"seq": 64}}),
     ],
@@ -287,6 +288,25 @@ def test_a_model_with_checks_or_gaps_in_its_config_is_planned(kind, config, job)
         model = getattr(transformers, kind)(getattr(transformers, kind).config_class(**config))
     two, eight = (plan_of(model, batch=batch, **job).live.bytes for batch in (2, 8))
     assert model.get_memory_footprint() <= two < eight
+
+
+def test_a_config_that_transformers_saved_with_an_infinity_opens(memplan, tmp_path):
+    sizes = {"hidden_size": 64, "num_heads": 2, "n_groups": 1, "num_hidden_layers": 1, "vocab_size": 99}
+    config = transformers.Mamba2Config(**sizes)
+    config.save_pretrained(tmp_path)
+    assert "Infinity" in (tmp_path / "config.json").read_text()
+    plan = memplan.json(tmp_path, "--dim", "seq=64", "--batch", 2)
+    assert plan["weights_bytes"] == pytest.approx(transformers.Mamba2ForCausalLM(config).get_memory_footprint(), 0.05)
+
+
+def test_padding_shows_in_a_mask_that_the_model_shortens():
+    class Listener(torch.nn.Module):
+        def forward(self, sound, attention_mask):
+            return sound if attention_mask[:, 320::320].all() else sound.repeat(1, 8)
+
+    example = {"sound": torch.ones(2, 2**18), "attention_mask": torch.ones(2, 2**18, dtype=torch.bool)}
+    plan = package.plan(Listener(), example, batch=4, keep_outputs=0)
+    assert plan.live.bytes == (4 + 1 + 32) * MIB
 
 
 def test_a_checkpoint_of_timm_takes_its_own_image_size(memplan, tmp_path):
@@ -306,6 +326,21 @@ def test_inputs_follow_from_the_class():
         ]
     for model, options, shape in cases:
         assert plan_of(model, **options).json["inputs"][0]["formula"] == ["batch", *shape]
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "dimension", "shapes"),
+    [
+        ("Wav2Vec2ForCTC", {"feat_extract_norm": "layer"}, "samples", [["1600"], ["1600"]]),
+        ("Wav2Vec2ForCTC", {"feat_extract_norm": "group"}, "samples", [["1600"]]),
+        ("Wav2Vec2BertForCTC", {"vocab_size": 9}, "frames", [["1600", "160"], ["1600"]]),
+        ("ParakeetForCTC", {"encoder_config": {"num_hidden_layers": 1}}, "frames", [["1600", "80"], ["1600"]]),
+    ],
+)
+def test_a_speech_model_gets_its_features_and_the_mask_that_it_is_used_with(kind, config, dimension, shapes):
+    with torch.device("meta"):
+        model = getattr(transformers, kind)(getattr(transformers, kind).config_class(num_hidden_layers=1, **config))
+    assert [item["formula"][1:] for item in plan_of(model, dim={dimension: 1600}).json["inputs"]] == shapes
 
 
 def test_a_genai_folder_needs_no_dimension_and_counts_its_cache_once(memplan, write_model, tmp_path):

@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import huggingface_hub
@@ -63,7 +64,10 @@ def _config(name: str, file: str, *, trusts_code: bool) -> Any:
     if fields.get("auto_map") and trusts_code:
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=True)
     if isinstance(kind, str) and kind in transformers.CONFIG_MAPPING:
-        return transformers.CONFIG_MAPPING[kind].from_dict(fields)
+        # Transformers reads only plain UTF-8, and decodes more than JSON does, such as infinities.
+        with TemporaryDirectory() as folder:
+            Path(folder, "config.json").write_text(json.dumps(fields))
+            return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if fields.get("auto_map"):
         raise BadInputError(f"{name} needs its own code, which runs only with --trust-remote-code")
     if kind is None:

@@ -46,7 +46,8 @@ class Input:
             return torch.zeros(shape, dtype=dtype)
         mask = torch.ones(shape, dtype=dtype)
         if padded and self.is_padding_mask() and shape[1] > 1:
-            mask[0, 0] = 0
+            # Enough to show after a model has shortened the mask, as those for audio do.
+            mask[0, : 1 + shape[1] // 64] = 0
         return mask
 
 

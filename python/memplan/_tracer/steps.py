@@ -52,6 +52,7 @@ def generate(model: Any, keywords: dict[str, Any], job: Job, passes: int, *, com
         max_new_tokens=job.generate, max_length=None, max_time=None, stop_strings=None, disable_compile=True
     )
     settings.update(use_cache=True, cache_implementation="static" if job.static_cache else "dynamic", pad_token_id=0)
+    settings.decoder_start_token_id = settings.decoder_start_token_id or 0
     if not job.static_cache:
         settings.max_new_tokens += 1  # so that the last pass ends as every other does
     if computes:

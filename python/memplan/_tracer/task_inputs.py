@@ -47,6 +47,13 @@ def _image_sides(config: Any, preprocessing: Mapping[str, Any]) -> list[Span]:
     return [(side, side) for side in (sides if isinstance(sides, list | tuple) else [sides] * 2)] if sides else []
 
 
+def _features_of_a_frame(config: Any) -> int:
+    if hasattr(config, "input_feat_per_channel"):
+        return int(config.input_feat_per_channel * config.input_channels)
+    encoder = getattr(config, "encoder_config", config)
+    return int(getattr(encoder, "feature_projection_input_dim", 0) or getattr(encoder, "num_mel_bins", 0))
+
+
 def _source(subject: Subject, model: Any, name: str, preprocessing: Mapping[str, Any]) -> list[Input]:
     config = model.config
     if name == "input_ids":
@@ -63,10 +70,12 @@ def _source(subject: Subject, model: Any, name: str, preprocessing: Mapping[str,
         return [
             Input(name, model.dtype, ["batch", *([] if frames else [config.max_length]), config.num_mel_bins, *frames])
         ]
-    if name == "input_features" and hasattr(config, "input_feat_per_channel"):
-        return [Input(name, model.dtype, ["batch", "frames", config.input_feat_per_channel * config.input_channels])]
+    if name == "input_features" and (features := _features_of_a_frame(config)):
+        return [Input(name, model.dtype, ["batch", "frames", features]), _longs("attention_mask", "batch", "frames")]
     if name == "input_values":
-        return [Input(name, model.dtype, ["batch", "samples"])]
+        # Those that normalise over the whole waveform are used with zeros for padding, and no mask.
+        masks = getattr(config, "feat_extract_norm", "group") != "group"
+        return [Input(name, model.dtype, ["batch", "samples"]), *[_longs("attention_mask", "batch", "samples")] * masks]
     raise BadInputError(
         f"the inputs of {type(model).__name__} do not follow from its class ({name}); "
         "name a function that returns the model and an example, as package.module:function"
