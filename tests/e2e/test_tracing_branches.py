@@ -108,6 +108,22 @@ def test_two_numbers_from_the_data_do_not_cancel():
         one_step(module, torch.ones(2, 1024), batch=256)
 
 
+@pytest.mark.parametrize("find", [lambda row: f"expert_{row[0]}", lambda row: f"expert_{int(row.item())}"])
+def test_a_loop_over_the_experts_in_use_meets_each(find):
+    def route(x):
+        for row in (x[:, :3].sum(0) > 0).nonzero():
+            x.repeat(1, {"expert_0": 1, "expert_1": 8, "expert_2": 2}[find(row)])
+        return x
+
+    live = one_step(as_module(route), torch.ones(2, 1024), batch=256).live.bytes
+    assert live == pytest.approx(9 * MIB, abs=2048)
+
+
+def test_one_position_from_the_data_is_no_size():
+    with pytest.raises(package.UndecidedError, match="a size may depend on a number that it reads"):
+        one_step(as_module(lambda x: x.repeat(1, 1 + x[0].nonzero()[0].item())), torch.ones(2, 1024), batch=256)
+
+
 def test_code_may_print_what_it_reads():
     module = as_module(lambda x: (f"{x.mean():.2f} {x.mean().item():.2f} {x.shape[0]:4d}", x.exp())[1])
     plan = one_step(module, torch.ones(2, 1024), vram="8G")

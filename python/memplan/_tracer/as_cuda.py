@@ -70,6 +70,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             scope = {**function.__globals__, "has_torch_function": lambda _: False}
             with self:
                 return _with_globals(function, scope)(*args, **kwargs)
+        if name in ("__getitem__", "__setitem__") and args[0].is_meta:
+            args = args[0], self._values.widest(*args[:2]), *args[2:]
         args, kwargs = self.autocast.apply(name, args, kwargs)
         if "device" in kwargs:
             kwargs["device"] = META if type(kwargs["device"]) is int else _to_meta(kwargs["device"])
@@ -106,7 +108,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
                 args = args[0], META if args[0].is_meta or type(args[1]) is int else _to_meta(args[1]), *args[2:]
             return function(*args, **{**kwargs, "device": META} if args[0].is_meta and "device" in kwargs else kwargs)
         if name == "__format__" and args[0].is_meta:
-            return "?"
+            is_index = args[0].dtype == torch.long and not args[0].ndim and self._values.recipe_of(args[0])
+            return format(args[0].item(), *args[1:]) if is_index else "?"
         if name in ("cpu", "pin_memory"):
             return args[0]
         if name in ("numpy", "__array__", "tolist") and args[0].is_meta:

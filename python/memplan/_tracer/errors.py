@@ -9,6 +9,10 @@ class UntraceableError(MemplanError):
     """The module's code does something whose memory a trace cannot bound. The message is a clause."""
 
 
+class UnboundedLoopError(UntraceableError):
+    """An export would hold as many turns of it as the example takes."""
+
+
 class SecondDerivativeError(Exception):
     """The code differentiates a gradient, which the stand-ins for fused kernels cannot."""
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ import torch
 
 from memplan._tracer.inputs import BOXES, Input, Inputs, named_tensors
 from memplan._tracer.subject import Subject
+
+# The exporter's words where a number of the example's, which may be a size, becomes a constant.
+_FREEZES_A_NUMBER = re.compile(r"Converting a tensor to a (Python (number|integer|index|list)|NumPy array)")
 
 
 class _Flat(torch.nn.Module):
@@ -52,8 +56,8 @@ def write_export(subject: Subject, path: Path) -> None:
         raise ValueError("an export takes no list of samples")
     # The copy shares the weights, and keeps the export from changing the module's mode or state.
     shared = {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())}
-    with warnings.catch_warnings(), torch.no_grad(), _without_graph_dump():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(record=True) as caught, torch.no_grad(), _without_graph_dump():
+        warnings.simplefilter("always")
         torch.onnx.export(
             _Flat(copy.deepcopy(module, shared), subject.inputs).eval(),
             tuple(map(_example, tensors)),
@@ -65,3 +69,6 @@ def write_export(subject: Subject, path: Path) -> None:
                 for item in tensors
             },
         )
+    if frozen := next((each for each in caught if _FREEZES_A_NUMBER.match(str(each.message))), None):
+        place = f"{os.path.basename(frozen.filename)}:{frozen.lineno}"
+        raise ValueError(f"it would keep the example's number at {place}; slice by the tensor itself, or by its item()")

@@ -8,7 +8,7 @@ from importlib import import_module
 from memplan._errors import BadInputError, MemplanError, UndecidedError
 from memplan._tracer.card import Card
 from memplan._tracer.coverage import Coverage, Explorer
-from memplan._tracer.errors import UntraceableError, summary
+from memplan._tracer.errors import UnboundedLoopError, UntraceableError, summary
 from memplan._tracer.formulas import Span
 from memplan._tracer.inputs import BOXES, PREFIX
 from memplan._tracer.job import Job
@@ -28,7 +28,7 @@ class Service:
         self._bench: Workbench | None = None
         self._first: Coverage | None = None  # of the job itself; a change to it takes the same ways through the code
         self._known: dict[object, tuple[Coverage, Card]] = {}
-        self.failure = ""  # why the job itself cannot be traced
+        self.failure = ""  # why the job itself cannot be traced, where an export may serve
 
     def answer(self, question: Json) -> Json:
         job = Job.from_json(question["job"])
@@ -101,6 +101,8 @@ class Service:
                 card = Card(question["capability"])
                 try:
                     coverage = self._cover(Explorer(self._bench, module, job, card), point, question, batch)
+                except UnboundedLoopError as error:
+                    raise UndecidedError(f"the model cannot be traced: {error}") from error
                 except UntraceableError as error:
                     at = ",".join(f"{name}={size}" for name, size in question["heaviest"].items())
                     raise self._untraceable(job, f"at {at}, {error}" if at else str(error)) from error

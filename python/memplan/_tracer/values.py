@@ -13,9 +13,9 @@ import torch
 from torch.utils._pytree import tree_map
 
 from memplan._tracer.callers import Place, calling_place
-from memplan._tracer.errors import UntraceableError
+from memplan._tracer.errors import UnboundedLoopError, UntraceableError
 from memplan._tracer.formulas import Formula
-from memplan._tracer.symbolic import DATA, Sizes, value_of
+from memplan._tracer.symbolic import DATA, Sizes, is_from_data, value_of
 
 Site = tuple[Place, int]  # a decision; one among several values makes several at its place
 
@@ -95,6 +95,17 @@ class Values:
                 self.assign(result, Recipe(compute, args, kwargs, place if several else None))
             elif result.dtype == torch.bool:
                 result._memplan_guess = name.startswith(("all", "isfinite"))
+        if not known:
+            self._follow_positions(op, args, results)
+
+    def _follow_positions(self, op: Any, args: Sequence[Any], results: Any) -> None:
+        """A loop over what `nonzero` finds, such as the experts in use, meets every position. One alone may be any."""
+        if op is torch.ops.aten.nonzero.default:
+            results._memplan_positions = Recipe(lambda shape: torch.ones(shape).nonzero(), [list(args[0].shape)])
+        elif op is torch.ops.aten.unbind.int and args[1:] in ((), (0,)):
+            positions = args[0].__dict__.get("_memplan_positions")
+            for place, row in enumerate(results if positions else ()):
+                self.assign(row, Recipe(op, [positions], place=place))
 
     def _operand(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
@@ -119,13 +130,31 @@ class Values:
         except (RuntimeError, IndexError):
             return True
 
+    def _is_unknown(self, number: Any) -> bool:
+        if isinstance(number, torch.Tensor):
+            return self.recipe_of(number) is None
+        return isinstance(number, torch.SymInt) and is_from_data(self._sizes.formula(number))
+
+    def widest(self, tensor: torch.Tensor, index: Any) -> Any:
+        """Each slice that starts or ends where the data says takes all that it can, and holds unknown values."""
+        if type(index) is tuple:
+            return tuple(self.widest(tensor, part) for part in index)
+        if not isinstance(index, slice) or not any(map(self._is_unknown, (index.start, index.stop))):
+            return index
+        self._versions[tensor.untyped_storage()._cdata] += 1
+        ends = index.start, index.stop
+        if all(isinstance(end, torch.SymInt) for end in ends) and self._is_unknown(index.start):
+            ends = None, index.stop - index.start
+        start, stop = (None if self._is_unknown(end) else end for end in ends)
+        return slice(start, stop, index.step)
+
     def decide(self, guess: bool, turn: int = 0) -> bool:
         site = self.last_decision = calling_place(), turn
         if self.is_settled():
             return site in self._reversed
         self.decisions[site] += 1
         if self.decisions[site] > _MOST_READS_AT_A_SITE:
-            raise UntraceableError(f"the data decides when its loop at {site[0]} ends")
+            raise UnboundedLoopError(f"the data decides when its loop at {site[0]} ends")
         return guess != (site in self._reversed)
 
     def item(self, tensor: torch.Tensor) -> Any:
