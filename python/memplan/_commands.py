@@ -60,12 +60,12 @@ def _model_file(model: object, folder: Path) -> str:
 
 
 def _ask(command: str, model: object, example_inputs: object, options: Mapping[str, object]) -> Json:
+    if is_instance_of(model, "torch.nn", "Module"):
+        ask = import_module("memplan._tracer.in_process").ask_about_module
+        return dict(ask(command, model, example_inputs, dict(options)))
+    if example_inputs is not None:
+        raise BadInputError("example inputs are for a torch.nn.Module; give another model's sizes as res= or dim=")
     with tempfile.TemporaryDirectory(prefix="memplan-") as folder:
-        if is_instance_of(model, "torch.nn", "Module"):
-            ask = import_module("memplan._tracer.in_process").ask_about_module
-            return dict(ask(command, model, example_inputs, dict(options), Path(folder)))
-        if example_inputs is not None:
-            raise BadInputError("example inputs are for a torch.nn.Module; give another model's sizes as res= or dim=")
         return run_engine(command, [] if model is None else [_model_file(model, Path(folder))], to_flags(options))
 
 

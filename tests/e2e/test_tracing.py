@@ -236,70 +236,6 @@ def test_a_selection_is_split_by_counts_that_the_code_knows():
     assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == (1 + 1 + 6) * MIB
 
 
-@pytest.mark.parametrize(
-    "trim",
-    [
-        lambda x, n: x[:, :n],
-        lambda x, n: x[:, n:],
-        lambda x, n: x[..., : n.item()],
-        lambda x, n: x[:, -n.item() - 1 :],
-        lambda x, n: x[:n],
-        lambda x, n: x[:, n.item() : n.item() + 4],
-        lambda x, n: x.__setitem__(slice(n), x[:n]) or x,
-    ],
-)
-def test_a_slice_that_the_data_ends_takes_all_that_it_can(trim):
-    module = as_module(lambda x: trim(x, x.argmax()).repeat(1, 8))
-    assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == pytest.approx(9 * MIB, abs=1024)
-
-
-def test_a_mask_that_is_filled_up_to_a_length_may_have_gaps():
-    def attend(x):
-        mask = torch.zeros(1024, dtype=torch.bool, device=x.device)
-        mask[: x.argmax()] = True
-        return x if mask.all() else x.repeat(1, 8)
-
-    assert one_step(as_module(attend), torch.ones(2, 1024), batch=256).live.bytes == 9 * MIB + 1024
-
-
-def test_a_window_that_the_data_places_keeps_its_length():
-    def crop(x):
-        start = x.argmax().item()
-        return x[:, start : start + 256].repeat(1, 8)
-
-    assert one_step(as_module(crop), torch.ones(2, 1024), batch=256).live.bytes == 3 * MIB
-
-
-def test_a_module_that_cannot_be_traced_is_planned_from_its_export():
-    class Scaling(torch.nn.Linear):
-        def forward(self, x):
-            scale = float(x.max())
-            return super().forward(x) if scale else x
-
-    with pytest.warns(package.MemplanWarning, match="a number that it reads at test_tracing.py.*from its export"):
-        plan = one_step(Scaling(1024, 1024), torch.ones(2, 1024), batch=256)
-    assert plan.live.bytes == 6 * MIB + 4096 + WORKSPACES
-
-
-@pytest.mark.parametrize("length", [lambda x: int(x.argmax()), lambda x: x.argmax(1).tolist()[0]])
-def test_an_export_that_would_fix_a_size_to_the_examples_is_refused(length):
-    with pytest.raises(package.UndecidedError, match="it would keep the example's number at test_tracing"):
-        one_step(as_module(lambda x: x[:, : 1 + length(x)].repeat(1, 8)), torch.ones(2, 1024), batch=256)
-
-
-def test_code_that_has_no_bound_is_refused_in_one_line(capfd):
-    def settle(x):
-        while x.abs().max() > 1:
-            x = x / 2
-        return x
-
-    with pytest.raises(package.UndecidedError, match=r"^[^\n]*the data decides when its loop[^\n]*$"):
-        one_step(as_module(settle), torch.ones(2, 4, 4), vram="8G")
-    with pytest.raises(package.UndecidedError, match=r"^[^\n]*nor can it be exported[^\n]*$"):
-        one_step(as_module(lambda x: torch.linalg.eigh(x)[0].repeat(1, int(x.max()))), torch.ones(2, 4, 4), vram="8G")
-    assert capfd.readouterr() == ("", "")
-
-
 def test_a_branch_past_batch_2_bounds_the_batch():
     module = as_module(lambda x: x.repeat(1, 4096) if x.shape[0] > 64 else x.exp())
     assert one_step(module, torch.ones(2, 16384), vram="8G").max_batch == 64
@@ -412,3 +348,9 @@ def test_a_detector_of_torchvision_is_planned_where_its_resized_images_are_large
 def test_a_plan_prints_as_the_report_with_the_modules_name():
     text = str(one_step(small_bert(), dim={"seq": "1..512"}, train=True, gpu="t4"))
     assert text.startswith("Fits: BertModel in") and "gradients" in text and "optimizer state" in text
+
+
+def test_a_module_needs_no_batch():
+    axes = {"x": ["nodes", None]}
+    plan = one_step(as_module(torch.exp), torch.ones(9, 1024), axes=axes, dim={"nodes": "8..256"}, vram="8G")
+    assert plan.live.bytes == 2 * MIB

@@ -37,6 +37,10 @@ from test_tracing import MIB, as_module, one_step
         lambda: random.choice([(1, 1), (2, 1), (8, 2), (3, 1), (4, 1)])[0],
         lambda: {"a": 1, "b": 8, "c": 2}[random.choice("abc")],
         lambda: [1, 8, 2][random.randrange(3)],
+        lambda: [1, 2, 8, 3, 1, 2][random.randint(0, 5)],
+        lambda: int(random.gauss(4, 1)),
+        lambda: int(numpy.random.normal(scale=1, loc=4)),
+        lambda: int(1 + 7.5 * numpy.random.beta(1, 9)),
         lambda: int(torch.empty(1).uniform_(0, 9).item()),
     ],
 )

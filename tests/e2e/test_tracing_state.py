@@ -105,3 +105,34 @@ def test_read_only_containers_are_left_alone():
     module.settings, module.sizes = immutable_dict(width=1), immutable_list([1, 2])
     module.result = BaseModelOutput(hidden_states=(1,))
     assert one_step(module, torch.ones(2, 1024), batch=256).live.bytes == 2 * MIB
+
+
+def plan_counting(step):
+    module = Stateful(step)
+    module.count = 0
+    module.register_buffer("cache", torch.ones(256, 8 * 1024))
+    return one_step(module, torch.ones(2, 1024), batch=256).live.bytes - 8 * MIB
+
+
+def test_a_position_in_a_cache_counts_at_its_end():
+    def attend(self, x):
+        self.count += 1
+        return self.cache[:, : self.count].exp()
+
+    assert (1 + 8) * MIB <= plan_counting(attend) <= (1 + 8 + 8) * MIB
+
+
+def test_work_that_only_some_steps_do_counts():
+    def regularise(self, x):
+        self.count += 1
+        return x.repeat(1, 8) if self.count % 1000 == 0 else x
+
+    assert plan_counting(regularise) == (1 + 8) * MIB
+
+
+def test_a_count_whose_value_the_code_needs_is_followed_until_it_changes_nothing():
+    def warm_up(self, x):
+        self.count += 1
+        return x.repeat(1, [1, 2, 3, 4][min(self.count, 3)])
+
+    assert plan_counting(warm_up) == (1 + 4) * MIB

@@ -16,8 +16,11 @@ from memplan._tracer.cudnn import is_recurrent_layer, run_recurrent_layer
 from memplan._tracer.draws import TORCH_DRAWS, Draws
 from memplan._tracer.errors import SecondDerivativeError
 from memplan._tracer.fast_path import run_fast_path
+from memplan._tracer.groups import Groups
 from memplan._tracer.kernels import META
 from memplan._tracer.recorder import PlainSizesError, Recorder
+from memplan._tracer.slices import index_openly
+from memplan._tracer.symbolic import is_unknown_number, value_of
 from memplan._tracer.values import Values
 
 _WIDENING = ("softmax", "log_softmax")
@@ -38,6 +41,10 @@ def _with_globals(function: types.FunctionType, scope: dict[str, Any]) -> types.
 def _to_meta(value: Any) -> Any:
     names_cuda = value.type == "cuda" if isinstance(value, torch.device) else isinstance(value, str) and "cuda" in value
     return META if names_cuda else value
+
+
+def _type_of(numbers: Sequence[Any]) -> torch.dtype:
+    return torch.tensor([value_of(number) for number in numbers]).dtype
 
 
 class AsCuda(torch.overrides.TorchFunctionMode):
@@ -70,8 +77,6 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             scope = {**function.__globals__, "has_torch_function": lambda _: False}
             with self:
                 return _with_globals(function, scope)(*args, **kwargs)
-        if name in ("__getitem__", "__setitem__") and args[0].is_meta:
-            args = args[0], self._values.widest(*args[:2]), *args[2:]
         args, kwargs = self.autocast.apply(name, args, kwargs)
         if "device" in kwargs:
             kwargs["device"] = META if type(kwargs["device"]) is int else _to_meta(kwargs["device"])
@@ -97,6 +102,8 @@ class AsCuda(torch.overrides.TorchFunctionMode):
 
     def _move(self, function: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """A copy to the host is taken to stay on the device, until its values are read."""
+        if function in _FROM_DATA and args and type(args[0]) is list and any(map(is_unknown_number, args[0])):
+            return torch.empty(len(args[0]), dtype=kwargs.get("dtype") or _type_of(args[0]), device=META)
         if function in _FROM_DATA and kwargs.get("device") == META and not isinstance(args[0], torch.Tensor):
             return function(*args, **{**kwargs, "device": "cpu"}).to(META)
         if name == "new_tensor" and args[0].is_meta:
@@ -114,12 +121,16 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             return args[0]
         if name in ("numpy", "__array__", "tolist") and args[0].is_meta:
             with torch._C._DisableTorchDispatch():
+                if name == "tolist":
+                    return self._values.to_list(args[0])
                 return function(self._values.on_host(args[0]), *args[1:], **kwargs)
         return NotImplemented
 
     def _choose_kernel(self, function: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if name == "scaled_dot_product_attention":
             return self._attention(*args, **kwargs)
+        if name in ("__getitem__", "__setitem__"):
+            return index_openly(self._values, lambda *parts: self._call(function, parts, {}), args)
         if is_recurrent_layer(name, args):
             return run_recurrent_layer(name, args, self._recorder.call_cudnn)
         if name in ("lstm_cell", "gru_cell"):
@@ -140,8 +151,9 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         if name == "unique_consecutive" and isinstance(runs := function(*args, **kwargs), torch.Tensor):
             return runs if self._values.decide(True) else runs[:1]  # code checks with it that all are the same
         if name in ("__iter__", "unbind") and args[0].__dict__.get("_memplan_are_groups"):
-            # Each turn of a loop over groups is given every element, so two turns bound all.
-            return function(args[0][:2], *args[1:])
+            turns = Groups(args[0][:2].unbind())
+            turns.recorder = self._recorder
+            return turns if name == "unbind" else iter(turns)
         if name in TORCH_DRAWS:
             return self._draws.settle(name, args, kwargs, self._call(function, args, kwargs))
         return run_fast_path(self._attention, self._recorder, name, args)

@@ -2,9 +2,9 @@
 
 import dis
 import functools
-import inspect
 import os
-from types import CodeType, FrameType
+import sys
+from types import CodeType, FrameType, ModuleType
 from typing import NamedTuple
 
 import torch
@@ -30,11 +30,20 @@ def _instruction(frame: FrameType) -> int:
     return offset + 4 * (dis.opname[code[offset]] == "PRECALL")
 
 
-def calling_place() -> Place:
-    frame = inspect.currentframe()
-    while frame and frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+def _calling_frame() -> FrameType:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno, _instruction(frame)) if frame else Place("", 0, 0)
+    return frame
+
+
+def calling_place() -> Place:
+    frame = _calling_frame()
+    return Place(frame.f_code.co_filename, frame.f_lineno, _instruction(frame))
+
+
+def calling_file() -> ModuleType | None:
+    return sys.modules.get(_calling_frame().f_globals.get("__name__", ""))
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memplan._errors import MemplanError, UndecidedError
+from memplan._tracer.errors import SecondDerivativeError
 from memplan._tracer.formulas import Formula
 from memplan._tracer.module_state import ModuleState
 from memplan._tracer.recorder import Event, Recorder
@@ -13,7 +14,7 @@ from memplan._tracer.recorder import Event, Recorder
 Passes = list[list[Event]]
 
 # A state that still grows after so many calls, or so many tensors in them, is taken to have no end.
-_LEAST_CALLS, _MOST_CALLS, _MOST_BUFFERS = 3, 64, 20_000
+_LEAST_CALLS, _MOST_CALLS, _MOST_BUFFERS = 3, 256, 20_000
 # A trace is of a small batch, at which tensors of a fixed size can hide those that grow.
 _POINTS: tuple[Mapping[str, int], ...] = {}, {"batch": 256}
 _FEW_NUMBERS = 64  # bytes, such as a loss for the log
@@ -40,6 +41,9 @@ def peaks_of(passes: Passes, point: Mapping[str, int]) -> list[int]:
 class Call:
     passes: Passes
     first_buffer: int
+
+    def bytes_taken(self) -> int:
+        return sum(event[1].value for events in self.passes for event in events if event[0] == "allocate")
 
     def beside(self, kept: Sequence[int], recorder: Recorder) -> Passes:
         """With a buffer like each of `kept` that lives throughout. A cache is reused, and gets none."""
@@ -70,29 +74,33 @@ def _kept_bytes(state: ModuleState, recorder: Recorder) -> list[Counter[str]]:
     return [Counter({name: sum(size.at(point, {}) for size in sizes[name]) for name in sizes}) for point in _POINTS]
 
 
+def heavier(first: Passes, later: Passes) -> Passes:
+    return later if any(max(peaks_of(later, point)) > max(peaks_of(first, point)) for point in _POINTS) else first
+
+
 def settled(first: Call, call_again: Callable[[], Call], state: ModuleState, recorder: Recorder) -> Passes:
-    """Calls the module until what it keeps stops growing. Gives the heavier of the first call and that one."""
+    """Calls the module until what it keeps and takes stop growing. Gives the heavier of the first call and that one."""
     passes = first.beside(recorder.live_buffers(), recorder)
-    before = _kept_bytes(state, recorder)
+    before, previous, kept_before = _kept_bytes(state, recorder), first, None
     for count in range(2, _MOST_CALLS + 1):
         state.fill_deques()
         kept = recorder.live_buffers()
         try:
             latest = call_again()
-        except MemplanError:
+        except (MemplanError, SecondDerivativeError):
             raise
-        except Exception:  # so its user resets it between calls
-            return passes
+        except Exception:  # so its user resets it before that call
+            return passes if kept_before is None else heavier(passes, previous.beside(kept_before, recorder))
         now = _kept_bytes(state, recorder)
         growth = max((new - old for new, old in zip(now, before, strict=True)), key=Counter.total)
-        if growth.total() <= _FEW_NUMBERS:
-            later = latest.beside(kept, recorder)
-            is_heavier = any(max(peaks_of(later, point)) > max(peaks_of(passes, point)) for point in _POINTS)
-            return later if is_heavier else passes
+        if max(growth.total(), latest.bytes_taken() - previous.bytes_taken()) <= _FEW_NUMBERS:
+            return heavier(passes, latest.beside(kept, recorder))
         if count >= _LEAST_CALLS and len(recorder.allocations) > _MOST_BUFFERS:
             break
-        before = now
+        before, previous, kept_before = now, latest, kept
+    if growth.total() <= _FEW_NUMBERS:
+        raise UndecidedError(f"each of {count} calls took more than the last; plan the module in its fullest state")
     raise UndecidedError(
-        f"each call adds a tensor to the module's {growth.most_common(1)[0][0]} ({count} were traced), "
-        "so no budget holds it for long; empty it in forward, or keep its tensors in a deque with a maxlen"
+        f"each call adds a tensor to the module's {growth.most_common(1)[0][0]} ({count} were traced); empty it in "
+        "forward, keep its tensors in a deque with a maxlen, or plan the module with it full"
     )

@@ -1,12 +1,20 @@
 """Finds the ways through a module's code that matter: it is traced again wherever one of its branches turns."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memplan._errors import MemplanError
 from memplan._tracer.card import Card
-from memplan._tracer.errors import SecondDerivativeError, UntraceableError, is_deliberate, is_limit_of_tracing, summary
+from memplan._tracer.errors import (
+    DataDependentError,
+    SecondDerivativeError,
+    UntraceableError,
+    is_deliberate,
+    is_limit_of_tracing,
+    summary,
+)
 from memplan._tracer.job import Job
 from memplan._tracer.size_branches import at_point, next_cases
 from memplan._tracer.trace import Case, Trace, Tracer, Workbench
@@ -49,6 +57,7 @@ class _Reversal:
 class Explorer:
     def __init__(self, bench: Workbench, module: Any, job: Job, card: Card) -> None:
         self._bench, self._module, self._job, self._card = bench, module, job, card
+        self._takes_a_maximum = False
 
     def _trace(self, case: Case) -> Trace:
         """An error may come from sizes that are formulas, and only then from a guess at the data."""
@@ -58,6 +67,11 @@ class Explorer:
                 tracer = Tracer(self._bench, self._module, self._job, self._card, attempt)
                 try:
                     return tracer.run()
+                except DataDependentError:
+                    if tracer.values.reading_files <= self._bench.converting_files:
+                        raise
+                    self._bench.converting_files |= tracer.values.reading_files
+                    return self._trace(case)
                 except MemplanError:
                     raise
                 except SecondDerivativeError:
@@ -66,6 +80,8 @@ class Explorer:
                     if not attempt.symbolic and is_limit_of_tracing(error):
                         raise UntraceableError(summary(error)) from error
                     errors += [(tracer.progress(), error)] * (not attempt.symbolic)
+                finally:
+                    self._takes_a_maximum |= tracer.values.takes_a_maximum
             site = tracer.values.last_decision
             if site is None or site in case.reversed_sites:
                 break
@@ -80,9 +96,24 @@ class Explorer:
         except _ModuleError:
             return None
 
+    def _start(self, case: Case) -> Trace:
+        """`lengths.max()` is taken for a dimension, where the code runs with that and fails with one more."""
+        try:
+            return self._trace(case)
+        except UntraceableError:
+            for name in (name for name, _ in case.point if name != "batch" and self._takes_a_maximum):
+                trace = None
+                with contextlib.suppress(UntraceableError):
+                    trace = self._trace(replace(case, longest=(name, 0)))
+                    self._trace(replace(trace.case, longest=(name, 1)))
+                    continue
+                if trace:
+                    return trace
+            raise
+
     def cover(self, first: Case, others: Sequence[Case]) -> Coverage:
         """`others` are traced in any case. Raises UntraceableError."""
-        coverage, start = Coverage(), self._trace(first)
+        coverage, start = Coverage(), self._start(first)
         usual, traces = self._turn_size_branches(coverage, start, others)
         coverage.ways.append(usual)
         self._turn_data_branches(coverage, traces, others)

@@ -21,6 +21,9 @@ from memplan._tracer.values import Values
 _MOST_DRAWS_AT_A_PLACE = 256
 # So few numbers may name kinds of work, and more are sizes.
 _MOST_KINDS = 4
+# Those from 0 on may be places in a list.
+_MOST_PLACES = 12
+_MOST_DEVIATIONS = 4
 
 Candidates = Callable[..., Sequence[Any]]  # from a draw's arguments; the likeliest to be heavy comes first
 
@@ -37,6 +40,8 @@ def _weight(choice: Any) -> Any:
 
 def _among(a: Any, *_: object, **__: object) -> Sequence[Any]:
     choices = range(int(a)) if isinstance(a, Integral) else a
+    if isinstance(choices, range) and choices[0] == 0 and len(choices) <= _MOST_PLACES:
+        return choices[::-1]
     if isinstance(choices, range) and len(choices) > _MOST_KINDS:
         return sorted((choices[0], choices[-1]), reverse=True)
     if any(_weight(choice) is None for choice in choices):
@@ -61,12 +66,18 @@ def _fraction(*_: object, **__: object) -> Sequence[float]:
     return _between()
 
 
+def _bell(middle: float = 0, spread: float = 1, *_: object, **named: float) -> Sequence[float]:
+    middle, spread = named.get("loc", named.get("mu", middle)), named.get("scale", named.get("sigma", spread))
+    return middle + _MOST_DEVIATIONS * spread, middle - _MOST_DEVIATIONS * spread
+
+
 def _coin(*_: object, **__: object) -> Sequence[int]:
     return 1, 0
 
 
 _PYTHON_DRAWS: dict[str, Candidates] = {
-    "random": _fraction,
+    **dict.fromkeys(("random", "betavariate"), _fraction),
+    **dict.fromkeys(("gauss", "normalvariate"), _bell),
     "uniform": lambda a, b: _between(a, b),
     "randint": lambda a, b: _below(a, b + 1),
     "randrange": lambda start, stop=None, step=1: _among(start if stop is None else range(start, stop, step)),
@@ -75,7 +86,8 @@ _PYTHON_DRAWS: dict[str, Candidates] = {
     "sample": lambda population, *_, **__: _among(population),
 }
 _NUMPY_DRAWS: dict[str, Candidates] = {
-    **dict.fromkeys(("random", "rand", "random_sample"), _fraction),
+    **dict.fromkeys(("random", "rand", "random_sample", "beta"), _fraction),
+    "normal": _bell,
     "uniform": _between,
     "randint": _below,
     "integers": _integers,

@@ -9,8 +9,8 @@ class UntraceableError(MemplanError):
     """The module's code does something whose memory a trace cannot bound. The message is a clause."""
 
 
-class UnboundedLoopError(UntraceableError):
-    """An export would hold as many turns of it as the example takes."""
+class DataDependentError(UntraceableError):
+    """The data decides a size, or the end of a loop."""
 
 
 class SecondDerivativeError(Exception):

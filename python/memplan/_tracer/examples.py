@@ -28,7 +28,7 @@ def _are_labels(value: object) -> bool:
 def _described(name: str, value: Any) -> Any:
     def leaf(path: Sequence[Any], part: Any) -> Any:
         keys = [name, *(str(getattr(key, "key", getattr(key, "idx", ""))) for key in path)]
-        return Input(".".join(keys), part.dtype, list(part.shape), part) if isinstance(part, torch.Tensor) else part
+        return Input(".".join(keys), part.dtype, list(part.shape)) if isinstance(part, torch.Tensor) else part
 
     if _are_labels(value):
         labels = tree_map_with_path(leaf, dict(value[0]))

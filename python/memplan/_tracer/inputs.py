@@ -33,7 +33,6 @@ class Input:
     name: str
     dtype: torch.dtype
     shape: list[int | str]
-    example: torch.Tensor | None = None
 
     def is_padding_mask(self) -> bool:
         return self.name.endswith("attention_mask") and len(self.shape) == 2

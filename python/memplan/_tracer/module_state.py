@@ -95,6 +95,15 @@ class ModuleState:
         items = (item for store in self._changed() for item in store.new_items())
         return [(name, tensor) for name, item in items for _, tensor in named_tensors(item)]
 
+    def new_counts(self) -> list[tuple[dict[str, Any], str]]:
+        """The integer attributes that have changed, such as a step or a position in a cache, with their places."""
+        return [
+            (store.now, key)
+            for store in self._changed()
+            for key, old in (store.before if store.has_attributes else ())
+            if type(old) is int and type(new := store.now.get(key)) in (int, torch.SymInt) and new is not old
+        ]
+
     def grown_dicts(self) -> set[str]:
         stores = (store for store in self._changed() if isinstance(store.now, dict) and not store.has_attributes)
         return {store.name for store in stores if len(store.now) > len(store.before)}

@@ -8,7 +8,7 @@ from importlib import import_module
 from memplan._errors import BadInputError, MemplanError, UndecidedError
 from memplan._tracer.card import Card
 from memplan._tracer.coverage import Coverage, Explorer
-from memplan._tracer.errors import UnboundedLoopError, UntraceableError, summary
+from memplan._tracer.errors import UntraceableError, summary
 from memplan._tracer.formulas import Span
 from memplan._tracer.inputs import BOXES, PREFIX
 from memplan._tracer.job import Job
@@ -28,7 +28,6 @@ class Service:
         self._bench: Workbench | None = None
         self._first: Coverage | None = None  # of the job itself; a change to it takes the same ways through the code
         self._known: dict[object, tuple[Coverage, Card]] = {}
-        self.failure = ""  # why the job itself cannot be traced, where an export may serve
 
     def answer(self, question: Json) -> Json:
         job = Job.from_json(question["job"])
@@ -41,11 +40,7 @@ class Service:
         except MemplanError:
             raise
         except Exception as error:  # copying or adapting a module runs its own code too
-            raise self._untraceable(job, summary(error)) from error
-
-    def _untraceable(self, job: Job, cause: str) -> UndecidedError:
-        self.failure = cause if job == self._job and self._first is None else self.failure
-        return UndecidedError(f"the model cannot be traced: {cause}")
+            raise _untraceable(summary(error)) from error
 
     def _describe(self, question: Json, job: Job) -> Json:
         self._subject = subject = self._load(question["model"], job, set(question["dimensions"]))
@@ -101,11 +96,9 @@ class Service:
                 card = Card(question["capability"])
                 try:
                     coverage = self._cover(Explorer(self._bench, module, job, card), point, question, batch)
-                except UnboundedLoopError as error:
-                    raise UndecidedError(f"the model cannot be traced: {error}") from error
                 except UntraceableError as error:
                     at = ",".join(f"{name}={size}" for name, size in question["heaviest"].items())
-                    raise self._untraceable(job, f"at {at}, {error}" if at else str(error)) from error
+                    raise _untraceable(f"at {at}, {error}" if at else str(error)) from error
                 self._known[key] = coverage, card
                 if "batch" in (main := coverage.ways[0].main).pinned_dimensions():
                     self._known[job, question["capability"], dict(main.case.point)["batch"]] = coverage, card
@@ -126,9 +119,14 @@ class Service:
     def _cover(self, explorer: Explorer, point: dict[str, int], question: Json, batch: int | None) -> Coverage:
         if self._first is not None:
             return explorer.repeat(self._first, {"batch": batch} if batch else {})
-        asked = {**point, "batch": question["heaviest"]["batch"]} if question["names_batch"] else point
+        names_batch = question["names_batch"] and "batch" in point
+        asked = {**point, "batch": question["heaviest"]["batch"]} if names_batch else point
         self._first = explorer.cover(Case(tuple(point.items())), [Case(tuple(asked.items()))])
         return self._first
+
+
+def _untraceable(cause: str) -> UndecidedError:
+    return UndecidedError(f"the model cannot be traced: {cause}")
 
 
 def _caveats(coverage: Coverage) -> list[str]:

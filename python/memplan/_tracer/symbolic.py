@@ -28,6 +28,10 @@ def is_from_data(formula: Formula) -> bool:
     return any(name.startswith(DATA) for name in formula.dimensions)
 
 
+def is_unknown_number(value: Any) -> bool:
+    return isinstance(value, torch.SymInt | torch.SymFloat) and any(map(is_from_data, value.node._inputs()))
+
+
 class Sizes(Formulas):
     """The sizes of traces at one point, and what the running trace has asked of them."""
 

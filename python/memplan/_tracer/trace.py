@@ -12,10 +12,11 @@ import torch
 from memplan._tracer import steps
 from memplan._tracer.as_cuda import AsCuda
 from memplan._tracer.attention import Attention, with_plain_flags
-from memplan._tracer.calls import Call, Passes, peaks_of, settled
+from memplan._tracer.calls import Call, Passes, heavier, peaks_of, settled
 from memplan._tracer.card import Card
+from memplan._tracer.conversions import conversions_replaced
 from memplan._tracer.draws import Draws
-from memplan._tracer.errors import UntraceableError
+from memplan._tracer.errors import DataDependentError, SecondDerivativeError
 from memplan._tracer.fast_path import unwatched_parts, with_fast_path
 from memplan._tracer.formulas import Formula, Span
 from memplan._tracer.inputs import BOXES, Input, named_tensors
@@ -40,6 +41,7 @@ class Case:
     padded: bool = True
     symbolic: bool = True  # else its sizes are plain numbers, for code that takes nothing else
     fuses: bool = True  # else it has no stand-ins for fused kernels, for code that takes second derivatives
+    longest: tuple[str, int] | None = None  # a dimension, and how far the greatest of unknown integers is past it
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Workbench:
     def __init__(self, subject: Subject, spans: Mapping[str, Span], first_point: Mapping[str, int]) -> None:
         self.subject, self.spans = subject, spans
         self.open_ended = {name for name, size in first_point.items() if size < spans[name][1]}
+        self.converting_files: set[Any] = set()  # whose `int` and `float` are replaced
         self._by_point: dict[object, tuple[Sizes, Kernels]] = {}
 
     def at(self, case: Case) -> tuple[Sizes, Kernels]:
@@ -112,6 +115,7 @@ class Tracer:
             stack.callback(self._recorder.stop)
             self._watch_module(stack)
             patches = _without_collection(), sizes_as_numbers(), with_plain_flags(), with_fast_path()
+            stack.enter_context(conversions_replaced(self._bench.converting_files))
             modes = self._recorder, self._as_cuda, torch.set_grad_enabled(self._job.train)
             for context in (*patches, self._card.installed(), self._draws.installed(self._module), *modes):
                 stack.enter_context(context)
@@ -121,14 +125,15 @@ class Tracer:
                 keyed_stores = sorted({name for name, x in held if name in grown and x.is_meta and x.ndim})
             keeps_tensors = bool(self._recorder.sizes_of(tensor for _, tensor in held))
             del held
-            if keeps_tensors and not self._job.generate:
-                passes = settled(call, lambda: self._call(stack), state, self._recorder)
-            else:
+            if self._job.generate or not (keeps_tensors or state.new_counts()):
                 passes = call.beside(self._recorder.released_by(state.restore), self._recorder)
+            elif not keeps_tensors and (later := self._call_at_any_count(state, stack)):
+                passes = heavier(call.passes, later.beside([], self._recorder))
+            else:
+                passes = settled(call, lambda: self._call(stack), state, self._recorder)
         sizes = self._sizes
-        used = [event[1] for events in passes for event in events if event[0] == "allocate"]
-        if any(map(is_from_data, (*used, *sizes.pinned, *sizes.branches))):
-            raise UntraceableError(f"a size may depend on a number that it reads at {self.values.last_number}")
+        if self._depends_on_data(passes):
+            raise DataDependentError(f"a size may depend on a number that it reads at {self.values.last_number}")
         asked = sizes.branches, sizes.choices, sizes.pinned, list(self.values.decisions)
         return Trace(
             self._case,
@@ -140,6 +145,27 @@ class Tracer:
             self._attention.padding_saves,
             keyed_stores,
         )
+
+    def _depends_on_data(self, passes: Passes) -> bool:
+        used = [event[1] for events in passes for event in events if event[0] == "allocate"]
+        return any(map(is_from_data, (*used, *self._sizes.pinned, *self._sizes.branches)))
+
+    def _call_at_any_count(self, state: ModuleState, stack: contextlib.ExitStack) -> Call | None:
+        """With each integer that the last call changed as unknown as the data. None where the code needs its value."""
+        sizes, counts = self._sizes, [(place, key, place[key]) for place, key in state.new_counts()]
+        asked = set(sizes.pinned), set(sizes.branches)
+        for place, key, _ in counts:
+            place[key] = self.values.new_number()
+        try:
+            if not self._depends_on_data((call := self._call(stack)).passes):
+                return call
+        except Exception as error:  # the module's code may raise anything
+            if self._case.reversed_sites or isinstance(error, SecondDerivativeError):
+                raise
+        sizes.pinned, sizes.branches = asked
+        for place, key, count in counts:
+            place[key] = count
+        return None
 
     def _call(self, stack: contextlib.ExitStack) -> Call:
         recorder = self._recorder
@@ -188,6 +214,8 @@ class Tracer:
             if spans[name][0] < spans[name][1]:
                 size = self._sizes.varying(name, value, spans[name])
                 sizes[name] = size if self._case.symbolic else int(size)
+        if self._case.longest:
+            self.values.longest = sizes[self._case.longest[0]] + self._case.longest[1]
 
         def make(item: Input, shape: list[Any]) -> torch.Tensor:
             tensor = torch.empty(shape, dtype=self._job.dtype_of(item.dtype), device=META)

@@ -4,6 +4,7 @@ Those of masks, positions and constants are worked out, only when they are read.
 and the module is traced again with each one reversed. Any other number is a dimension that no size may depend on.
 """
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,10 +13,10 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from memplan._tracer.callers import Place, calling_place
-from memplan._tracer.errors import UnboundedLoopError, UntraceableError
+from memplan._tracer.callers import Place, calling_file, calling_place
+from memplan._tracer.errors import DataDependentError
 from memplan._tracer.formulas import Formula
-from memplan._tracer.symbolic import DATA, Sizes, is_from_data, value_of
+from memplan._tracer.symbolic import DATA, Sizes, is_unknown_number, value_of
 
 Site = tuple[Place, int]  # a decision; one among several values makes several at its place
 
@@ -57,8 +58,11 @@ class Values:
         self.last_decision: Site | None = None
         self.last_number = ""  # where the code last read a number that is unknown
         self._numbers = 0
+        self.reading_files: set[Any] = set()  # those that read such numbers
         sizes.decide = self.decide
         self.zeros_given: set[str] = set()
+        self.takes_a_maximum = False  # of unknown integers, such as a batch's lengths
+        self.longest: Any = None  # the size that stands for it
         # Whether only one answer lets the code go on, so that the other need not be traced.
         self.is_settled: Callable[[], bool] = lambda: False
 
@@ -89,18 +93,24 @@ class Values:
             if not isinstance(result, torch.Tensor):
                 continue
             if writes:
-                self._versions[result.untyped_storage()._cdata] += 1
+                self.forget(result)
             if known and not (writes and several):
                 compute = (lambda first, *rest, **named: op(first.clone(), *rest, **named)) if writes else op
                 self.assign(result, Recipe(compute, args, kwargs, place if several else None))
             elif result.dtype == torch.bool:
                 result._memplan_guess = name.startswith(("all", "isfinite"))
         if not known:
-            self._follow_positions(op, args, results)
+            self._follow_unknown(op, args, results)
 
-    def _follow_positions(self, op: Any, args: Sequence[Any], results: Any) -> None:
-        """A loop over what `nonzero` finds, such as the experts in use, meets every position. One alone may be any."""
-        if op is torch.ops.aten.nonzero.default:
+    def _follow_unknown(self, op: Any, args: Sequence[Any], results: Any) -> None:
+        if op is torch.ops.aten.add.Tensor and isinstance(args[1], int | torch.SymInt):
+            results._memplan_sum = weakref.ref(args[0]), args[1]  # the end of a window
+        elif op is torch.ops.aten.max.default and results.dtype in (torch.int32, torch.int64):
+            self.takes_a_maximum = True
+            if self.longest is not None:
+                self.assign(results, Recipe(torch.tensor, [self.longest], {"dtype": results.dtype}))
+        elif op is torch.ops.aten.nonzero.default:
+            # A loop over these, such as the experts in use, meets every position. One alone may be any.
             results._memplan_positions = Recipe(lambda shape: torch.ones(shape).nonzero(), [list(args[0].shape)])
         elif op is torch.ops.aten.unbind.int and args[1:] in ((), (0,)):
             positions = args[0].__dict__.get("_memplan_positions")
@@ -130,23 +140,11 @@ class Values:
         except (RuntimeError, IndexError):
             return True
 
-    def _is_unknown(self, number: Any) -> bool:
-        if isinstance(number, torch.Tensor):
-            return self.recipe_of(number) is None
-        return isinstance(number, torch.SymInt) and is_from_data(self._sizes.formula(number))
+    def is_unknown(self, number: Any) -> bool:
+        return self.recipe_of(number) is None if isinstance(number, torch.Tensor) else is_unknown_number(number)
 
-    def widest(self, tensor: torch.Tensor, index: Any) -> Any:
-        """Each slice that starts or ends where the data says takes all that it can, and holds unknown values."""
-        if type(index) is tuple:
-            return tuple(self.widest(tensor, part) for part in index)
-        if not isinstance(index, slice) or not any(map(self._is_unknown, (index.start, index.stop))):
-            return index
+    def forget(self, tensor: torch.Tensor) -> None:
         self._versions[tensor.untyped_storage()._cdata] += 1
-        ends = index.start, index.stop
-        if all(isinstance(end, torch.SymInt) for end in ends) and self._is_unknown(index.start):
-            ends = None, index.stop - index.start
-        start, stop = (None if self._is_unknown(end) else end for end in ends)
-        return slice(start, stop, index.step)
 
     def decide(self, guess: bool, turn: int = 0) -> bool:
         site = self.last_decision = calling_place(), turn
@@ -154,7 +152,7 @@ class Values:
             return site in self._reversed
         self.decisions[site] += 1
         if self.decisions[site] > _MOST_READS_AT_A_SITE:
-            raise UnboundedLoopError(f"the data decides when its loop at {site[0]} ends")
+            raise DataDependentError(f"the data decides when its loop at {site[0]} ends")
         return guess != (site in self._reversed)
 
     def item(self, tensor: torch.Tensor) -> Any:
@@ -162,10 +160,21 @@ class Values:
             return values.item()
         if tensor.dtype == torch.bool:
             return self.decide(tensor.__dict__.get("_memplan_guess", False))
+        return torch.sym_float(self.new_number()) if tensor.is_floating_point() else self.new_number()
+
+    def new_number(self) -> Any:
         self.last_number = str(calling_place())
+        self.reading_files |= {calling_file()} - {None}
         self._numbers += 1
-        number = self._sizes.varying(f"{DATA} {self._numbers}", 1, (-(1 << 40), 1 << 40))
-        return torch.sym_float(number) if tensor.is_floating_point() else number
+        return self._sizes.varying(f"{DATA} {self._numbers}", 1, (-(1 << 40), 1 << 40))
+
+    def to_list(self, tensor: torch.Tensor) -> Any:
+        """A short list of unknown integers, such as a batch's lengths, holds what `item` would give for each."""
+        is_integral = not tensor.is_floating_point() and tensor.dtype != torch.bool
+        is_short = tensor.ndim == 1 and value_of(tensor.numel()) <= _MOST_READS_AT_A_SITE
+        if is_integral and is_short and self.is_unknown(tensor) and not self.is_settled():
+            return [self.new_number() for _ in range(len(tensor))]
+        return self.on_host(tensor).tolist()
 
     def on_host(self, tensor: torch.Tensor) -> torch.Tensor:
         """For NumPy and lists. Unknown floats, such as the costs of a matching, are zeros."""
@@ -176,6 +185,6 @@ class Values:
         # Between its passes, `generate` reads tokens only to ban some.
         if not self.is_settled():
             if not tensor.is_floating_point():
-                raise UntraceableError(f"it reads integers from the data at {site}")
+                raise DataDependentError(f"it reads integers from the data at {site}")
             self.zeros_given.add(site)
         return torch.zeros([int(size) for size in tensor.shape], dtype=tensor.dtype)
