@@ -122,12 +122,14 @@ def test_a_position_in_a_cache_counts_at_its_end():
     assert (1 + 8) * MIB <= plan_counting(attend) <= (1 + 8 + 8) * MIB
 
 
-def test_work_that_only_some_steps_do_counts():
+@pytest.mark.parametrize("kept", [0, 1])
+def test_work_that_only_some_steps_do_counts(kept):
     def regularise(self, x):
         self.count += 1
+        self.last = x.exp() if kept else None
         return x.repeat(1, 8) if self.count % 1000 == 0 else x
 
-    assert plan_counting(regularise) == (1 + 8) * MIB
+    assert (1 + 8 + kept) * MIB <= plan_counting(regularise) <= (1 + 8 + 2 * kept) * MIB
 
 
 def test_a_count_whose_value_the_code_needs_is_followed_until_it_changes_nothing():

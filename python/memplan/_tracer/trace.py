@@ -1,6 +1,7 @@
 """Runs a module once, on tensors with symbolic sizes and no data."""
 
 import contextlib
+import functools
 import gc
 import itertools
 from collections.abc import Iterator, Mapping
@@ -127,10 +128,8 @@ class Tracer:
             del held
             if self._job.generate or not (keeps_tensors or state.new_counts()):
                 passes = call.beside(self._recorder.released_by(state.restore), self._recorder)
-            elif not keeps_tensors and (later := self._call_at_any_count(state, stack)):
-                passes = heavier(call.passes, later.beside([], self._recorder))
             else:
-                passes = settled(call, lambda: self._call(stack), state, self._recorder)
+                passes = self._heaviest_call(call, state, stack, keeps_tensors=keeps_tensors)
         sizes = self._sizes
         if self._depends_on_data(passes):
             raise DataDependentError(f"a size may depend on a number that it reads at {self.values.last_number}")
@@ -149,6 +148,17 @@ class Tracer:
     def _depends_on_data(self, passes: Passes) -> bool:
         used = [event[1] for events in passes for event in events if event[0] == "allocate"]
         return any(map(is_from_data, (*used, *self._sizes.pinned, *self._sizes.branches)))
+
+    def _heaviest_call(
+        self, first: Call, state: ModuleState, stack: contextlib.ExitStack, *, keeps_tensors: bool
+    ) -> Passes:
+        recorder = self._recorder
+        settle = functools.partial(settled, first, lambda: self._call(stack), state, recorder)
+        passes = settle() if keeps_tensors else first.beside(recorder.live_buffers(), recorder)
+        kept = recorder.live_buffers()
+        if state.new_counts() and (later := self._call_at_any_count(state, stack)):
+            return heavier(passes, later.beside(kept, recorder))
+        return passes if keeps_tensors else settle()
 
     def _call_at_any_count(self, state: ModuleState, stack: contextlib.ExitStack) -> Call | None:
         """With each integer that the last call changed as unknown as the data. None where the code needs its value."""
