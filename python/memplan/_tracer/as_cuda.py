@@ -55,13 +55,15 @@ class AsCuda(torch.overrides.TorchFunctionMode):
         draws: Draws,
         recorder: Recorder,
         on_sparse_gradient: fused.OnSparseGradient,
+        *,
+        fuses: bool,
     ) -> None:
         super().__init__()
         self._attention, self._values, self._draws = attention, values, draws
         self._recorder, self._on_sparse_gradient = recorder, on_sparse_gradient
         self._fields = {"device": torch.device("cuda", next(_DEVICE_NUMBERS)), "is_cuda": True, "is_meta": False}
         self.autocast = Autocast()
-        self.fuses = True
+        self._fuses = fuses
 
     def __torch_function__(
         self, function: Any, kinds: object, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -71,7 +73,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
             field = getattr(function.__self__, "__name__", "")
             return self._fields[field] if field in self._fields and args[0].is_meta else function(*args)
         kwargs = dict(kwargs or {})
-        if self.fuses and kwargs.get("create_graph"):
+        if self._fuses and kwargs.get("create_graph"):
             raise SecondDerivativeError
         if function in _REENTERED:
             scope = {**function.__globals__, "has_torch_function": lambda _: False}
@@ -160,7 +162,7 @@ class AsCuda(torch.overrides.TorchFunctionMode):
 
     def _fuse(self, function: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """These stand-ins have no second derivative, and no rule for `torch.func`."""
-        if not (self.fuses and args) or torch._C._are_functorch_transforms_active():
+        if not (self._fuses and args) or torch._C._are_functorch_transforms_active():
             return NotImplemented
         if name == "linear" and not kwargs and args[0].ndim > 1 and args[1].ndim == 2 and args[0].is_contiguous():
             return fused.Linear.apply(self._recorder, *args)

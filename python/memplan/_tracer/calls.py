@@ -9,7 +9,7 @@ from memplan._errors import MemplanError, UndecidedError
 from memplan._tracer.errors import SecondDerivativeError
 from memplan._tracer.formulas import Formula
 from memplan._tracer.module_state import ModuleState
-from memplan._tracer.recorder import Event, Recorder
+from memplan._tracer.recorder import FEW_NUMBERS, Event, Recorder
 
 Passes = list[list[Event]]
 
@@ -17,7 +17,11 @@ Passes = list[list[Event]]
 _LEAST_CALLS, _MOST_CALLS, _MOST_BUFFERS = 3, 256, 20_000
 # A trace is of a small batch, at which tensors of a fixed size can hide those that grow.
 _POINTS: tuple[Mapping[str, int], ...] = {}, {"batch": 256}
-_FEW_NUMBERS = 64  # bytes, such as a loss for the log
+
+
+def sizes_in(passes: Passes) -> list[Formula]:
+    """Of each buffer that they allocate."""
+    return [event[1] for events in passes for event in events if event[0] == "allocate"]
 
 
 def peaks_of(passes: Passes, point: Mapping[str, int]) -> list[int]:
@@ -43,14 +47,14 @@ class Call:
     first_buffer: int
 
     def bytes_taken(self) -> int:
-        return sum(event[1].value for events in self.passes for event in events if event[0] == "allocate")
+        return sum(size.value for size in sizes_in(self.passes))
 
     def beside(self, kept: Sequence[int], recorder: Recorder) -> Passes:
         """With a buffer like each of `kept` that lives throughout. A cache is reused, and gets none."""
         if not kept and not self.first_buffer:
             return self.passes
-        events = [event for each in self.passes for event in each]
-        end = self.first_buffer + sum(event[0] == "allocate" for event in events)
+        events = (event for each in self.passes for event in each)
+        end = self.first_buffer + len(sizes_in(self.passes))
         caches = {event[1] for event in events if event[0] == "cache" and event[1] >= self.first_buffer}
         originals = [recorder.allocations[buffer] for buffer in kept if buffer < end and buffer not in caches]
         copies: list[Event] = [("allocate", size, "(kept from the call before)", op) for _, size, _, op in originals]
@@ -93,12 +97,12 @@ def settled(first: Call, call_again: Callable[[], Call], state: ModuleState, rec
             return passes if kept_before is None else heavier(passes, previous.beside(kept_before, recorder))
         now = _kept_bytes(state, recorder)
         growth = max((new - old for new, old in zip(now, before, strict=True)), key=Counter.total)
-        if max(growth.total(), latest.bytes_taken() - previous.bytes_taken()) <= _FEW_NUMBERS:
+        if max(growth.total(), latest.bytes_taken() - previous.bytes_taken()) <= FEW_NUMBERS:
             return heavier(passes, latest.beside(kept, recorder))
         if count >= _LEAST_CALLS and len(recorder.allocations) > _MOST_BUFFERS:
             break
         before, previous, kept_before = now, latest, kept
-    if growth.total() <= _FEW_NUMBERS:
+    if growth.total() <= FEW_NUMBERS:
         raise UndecidedError(f"each of {count} calls took more than the last; plan the module in its fullest state")
     raise UndecidedError(
         f"each call adds a tensor to the module's {growth.most_common(1)[0][0]} ({count} were traced); empty it in "

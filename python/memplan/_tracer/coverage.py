@@ -1,6 +1,5 @@
 """Finds the ways through a module's code that matter: it is traced again wherever one of its branches turns."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -89,11 +88,11 @@ class Explorer:
         _, furthest = max(errors, key=lambda entry: entry[0])
         raise _ModuleError(summary(furthest)) from furthest
 
-    def _try(self, case: Case) -> Trace | None:
+    def _try(self, case: Case, failure: type[UntraceableError] = _ModuleError) -> Trace | None:
         """Where the module's code raises an error, it takes no memory."""
         try:
             return self._trace(case)
-        except _ModuleError:
+        except failure:
             return None
 
     def _start(self, case: Case) -> Trace:
@@ -102,12 +101,8 @@ class Explorer:
             return self._trace(case)
         except UntraceableError:
             for name in (name for name, _ in case.point if name != "batch" and self._takes_a_maximum):
-                trace = None
-                with contextlib.suppress(UntraceableError):
-                    trace = self._trace(replace(case, longest=(name, 0)))
-                    self._trace(replace(trace.case, longest=(name, 1)))
-                    continue
-                if trace:
+                trace = self._try(replace(case, longest=(name, 0)), UntraceableError)
+                if trace and not self._try(replace(trace.case, longest=(name, 1)), UntraceableError):
                     return trace
             raise
 

@@ -6,10 +6,9 @@ import torch
 
 from memplan._tracer.callers import calling_place
 from memplan._tracer.errors import DataDependentError
-from memplan._tracer.recorder import Recorder
+from memplan._tracer.recorder import FEW_NUMBERS, Recorder
 
 _SELECTIONS = "nonzero", "index", "masked_select"
-_FEW_NUMBERS = 64  # bytes
 
 
 class Groups(tuple[torch.Tensor, ...]):
@@ -25,7 +24,7 @@ class Groups(tuple[torch.Tensor, ...]):
         first_turn = range(*starts) if len(starts) == 2 else range(0)
         kept = [allocations[buffer][1] for buffer in self.recorder.live_buffers() if buffer in first_turn]
         selects = any(allocations[buffer][3] in _SELECTIONS for buffer in first_turn)
-        if not selects and any(size.value > _FEW_NUMBERS for size in kept):
+        if not selects and any(size.value > FEW_NUMBERS for size in kept):
             raise DataDependentError(
                 f"each turn of its loop at {calling_place()} keeps tensors, and the data decides how many it takes"
             )

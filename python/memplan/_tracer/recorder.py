@@ -22,6 +22,7 @@ from memplan._tracer.values import Values
 # ("allocate", bytes, module, op), ("release", buffer), or (kind, buffer or None, facts). Buffers count from 0.
 Event = tuple[Any, ...]
 
+FEW_NUMBERS = 64  # bytes that a call or a turn of a loop may keep, such as a loss for the log
 _MOST_BUFFERS = 200_000
 _aten = torch.ops.aten
 _READS = {_aten._local_scalar_dense.default, _aten.item.default}

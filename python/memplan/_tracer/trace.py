@@ -13,7 +13,7 @@ import torch
 from memplan._tracer import steps
 from memplan._tracer.as_cuda import AsCuda
 from memplan._tracer.attention import Attention, with_plain_flags
-from memplan._tracer.calls import Call, Passes, heavier, peaks_of, settled
+from memplan._tracer.calls import Call, Passes, heavier, peaks_of, settled, sizes_in
 from memplan._tracer.card import Card
 from memplan._tracer.conversions import conversions_replaced
 from memplan._tracer.draws import Draws
@@ -103,8 +103,9 @@ class Tracer:
         self._recorder = Recorder(self._sizes, kernels, self.values)
         self._attention = Attention(card, may_fuse=not job.math_attention)
         self._draws = Draws(self.values)
-        self._as_cuda = AsCuda(self._attention, self.values, self._draws, self._recorder, self._hand_over_gradient)
-        self._as_cuda.fuses = case.fuses
+        self._as_cuda = AsCuda(
+            self._attention, self.values, self._draws, self._recorder, self._hand_over_gradient, fuses=case.fuses
+        )
         self._numbers: dict[int, int] = {}  # of the parameters
         self._pass_starts = [0]
 
@@ -146,8 +147,7 @@ class Tracer:
         )
 
     def _depends_on_data(self, passes: Passes) -> bool:
-        used = [event[1] for events in passes for event in events if event[0] == "allocate"]
-        return any(map(is_from_data, (*used, *self._sizes.pinned, *self._sizes.branches)))
+        return any(map(is_from_data, (*sizes_in(passes), *self._sizes.pinned, *self._sizes.branches)))
 
     def _heaviest_call(
         self, first: Call, state: ModuleState, stack: contextlib.ExitStack, *, keeps_tensors: bool
