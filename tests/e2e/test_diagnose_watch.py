@@ -1,4 +1,5 @@
 import json
+import mmap
 import time
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,9 @@ def test_a_released_log_still_opens_whole(memplan: Memplan, shared: Path) -> Non
 def test_the_watcher_sees_the_host_leak(memplan: Memplan, tmp_path: Path) -> None:
     from memplan.torch import watch
 
-    kept = [b"x" * 8 * MIB for _ in watch(range(24), tmp_path / "log")]
+    # New pages, since the heap may reuse those that earlier tests left resident.
+    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+    kept = [mmap.mmap(-1, 8 * MIB, flags) for _ in watch(range(24), tmp_path / "log")]
     result = memplan.json("diagnose", tmp_path / "log")
     assert result["cause"] == "host_memory"
     assert result["growth_bytes_per_step"] == pytest.approx(len(kept[0]), rel=0.1)
